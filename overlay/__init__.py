@@ -1,0 +1,1 @@
+"""The ctxfs tree and its front ends."""

@@ -1,0 +1,25 @@
+"""Keeps a source's credentials out of everything that is shown or stored."""
+
+import json
+import re
+from urllib.parse import quote
+
+MASK = "[redacted]"
+_URL_PASSWORD = re.compile(r"(://[^/\s:@]*:)[^/\s]+@")
+
+
+class Secrets:
+    """The credentials in use. The config loader adds those it sees; an adapter adds those it is issued."""
+
+    def __init__(self) -> None:
+        self.spellings: tuple[str, ...] = ()
+
+    def add(self, secret: str) -> None:
+        if len(secret) >= 4:  # Masking anything shorter would garble messages and hide nothing.
+            found = {*self.spellings, secret, quote(secret, safe=""), json.dumps(secret)[1:-1]}
+            self.spellings = tuple(sorted(found, key=len, reverse=True))
+
+    def scrub(self, message: str) -> str:
+        for spelling in self.spellings:
+            message = message.replace(spelling, MASK)
+        return _URL_PASSWORD.sub(rf"\1{MASK}@", message)

@@ -1,0 +1,84 @@
+"""A source: the object that an adapter's entry point names."""
+
+import fcntl
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+from .nodes import Directory
+from .secrets import Secrets
+from .settings import SourceConfig
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the tree lends to a source. Its two folders are private, and exist once the source is first read."""
+
+    name: str
+    base_dir: Path  # Relative paths in the config start here.
+    cache_dir: Path  # For what can be fetched again. It may be deleted at any time.
+    data_dir: Path  # For what cannot be rebuilt.
+    secrets: Secrets = field(default_factory=Secrets)
+
+    @contextmanager
+    def sole_writer(self) -> Iterator[None]:
+        """Wait until no other process or thread writes this source's stores. A dead holder lets go."""
+        self.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with open(self.data_dir / "writer.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A source's data as of one moment.
+
+    The tree remembers what each node answered for as long as `root` is the same object. So return the same
+    root when nothing changed, and a new one when anything may have.
+    """
+
+    root: Directory
+    taken_at: float = field(default_factory=time.time)  # The data is no older than this.
+
+
+class Source(ABC):
+    Config: ClassVar[type[SourceConfig]]
+
+    kind: str  # For the root index, in our own words: "PostgreSQL database".
+    origin: str  # Where the data comes from, with no credential: "postgresql://db.example/shop".
+    ttl: float = (
+        300  # Seconds that a snapshot is served, unless the config says. Local sources use LOCAL_TTL.
+    )
+    may_be_trusted: bool = True
+
+    LOCAL_TTL = 0.5
+
+    def __init__(self, config: Any, context: Context) -> None:
+        """Check the config (raise ConfigError), but do no I/O: a source that nobody reads costs nothing."""
+        self.context = context
+
+    @abstractmethod
+    def load(self) -> Snapshot:
+        """Bring the source up to date, or raise SourceError.
+
+        The tree calls this in the background, one call at a time, when a reader finds the last snapshot
+        expired. It may take long: readers wait briefly, then get the last copy, marked incomplete.
+        """
+
+    def saved(self) -> Snapshot | None:
+        """The copy on local disk, if the source keeps one. Quick, and safe to call while `load` runs.
+
+        A copy that was never completed has `taken_at=0`.
+        """
+        return None
+
+    def progress(self) -> str:
+        """What a running `load` is doing, for `.status`: "issues: 4,200 records so far"."""
+        return ""
+
+    def close(self) -> None:  # noqa: B027 (optional)
+        """Release connections, and make a running `load` stop soon."""
