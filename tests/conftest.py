@@ -6,6 +6,8 @@ from hypothesis import settings
 
 from tests.support.trees import Mount, open_tree, write_config
 
+pytest_plugins = ["tests.support.postgres"]
+
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("quick")
 
