@@ -100,10 +100,10 @@ class HttpConfig(SourceConfig, kw_only=True):
     def credentials(self) -> Iterator[str]:
         if self.client.auth:
             yield self.client.auth.token
-        for pairs in (self.client.headers, *(resource.endpoint.params for resource in self.resources)):
-            for name, value in pairs.items():
-                if _SECRET_NAME.search(name):
-                    yield re.sub(r"(?i)^(bearer|basic|token) ", "", str(value))
+        params = [pair for resource in self.resources for pair in resource.endpoint.params.items()]
+        for name, value in [*self.client.headers.items(), *params]:
+            if _SECRET_NAME.search(name):
+                yield re.sub(r"(?i)^(bearer|basic|token) ", "", str(value))
 
     def fingerprint(self) -> str:
         """Changes with anything that decides what the mirror holds. Another token may see other records."""

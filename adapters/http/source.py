@@ -33,6 +33,8 @@ class HttpSource(Source):
         try:
             with self.context.sole_writer():
                 try:
+                    if not self.path.exists():
+                        Writer.create(self.path)
                     return self._sync(asked_at)
                 except Damaged:
                     Writer.create(self.path)

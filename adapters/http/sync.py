@@ -91,7 +91,7 @@ class Intake:
                 self.keyless += 1
                 self.keyless_fields = hint(record) if isinstance(record, dict) else ""
                 continue
-            bucket = document and bucket_for(str(pick(record, key[0])), _date(pick(record, document.created)))
+            bucket = _bucket(pick(record, key[0]), pick(record, document.created)) if document else None
             rows.append((b"".join(places), bucket, line))
             kept.append(record)
         self.survey.add(kept)
@@ -112,5 +112,5 @@ class Intake:
         return "; ".join([*causes, remedy]) if causes else ""
 
 
-def _date(value: object) -> str:
-    return value if isinstance(value, str) else ""
+def _bucket(key: object, created: object) -> str:
+    return bucket_for(str(key), created if isinstance(created, str) else "")
