@@ -1,0 +1,23 @@
+"""The names that projects and sessions ask for. The store settles clashes, once."""
+
+import re
+from datetime import UTC, datetime
+from pathlib import PurePath, PureWindowsPath
+
+
+def project_name(cwd: str) -> str:
+    last = PureWindowsPath(cwd).name  # It knows both kinds of slash.
+    return re.sub(r"[^\w.]+", "-", last).strip("-.")[:50] or ("root" if cwd else "unknown-project")
+
+
+def session_id(path: str, started: float | None) -> str:
+    short = re.sub(r"[^A-Za-z0-9]", "", PurePath(path).stem.removeprefix("agent-"))[:8] or "session"
+    return f"{day(started)[-2:] if started else '00'}-{short}"
+
+
+def month(started: float | None) -> str:
+    return day(started)[:7] if started else "undated"
+
+
+def day(time: float) -> str:
+    return datetime.fromtimestamp(time, UTC).date().isoformat()

@@ -1,0 +1,50 @@
+"""Removes credentials from transcript text.
+
+Each pattern opens with a literal and looks behind for the rest, because `re` scans for a literal many
+times faster than for alternatives. A token keeps its prefix, so a reader can tell what stood there.
+"""
+
+import re
+
+_TOKEN = r"[\w-]{20,}"
+_BASE64 = r"[A-Za-z0-9+/=]"
+_STARTS_WORD = r"(?:(?<![A-Za-z0-9]{0})|(?<=\\[nrt]{0}))"  # Also after an escape in raw JSON.
+
+
+def _after(*prefixes: str) -> str:
+    return "(?:" + "|".join(f"(?<={prefix}){_STARTS_WORD.format(prefix)}" for prefix in prefixes) + ")"
+
+
+_RULES = [
+    (re.compile(pattern, re.ASCII | re.DOTALL), replacement)
+    for pattern, replacement in [
+        (
+            rf"-----BEGIN [A-Z ]{{0,20}}PRIVATE KEY(?: BLOCK)?-----(?=.{{0,300}}?{_BASE64}{{40}})"
+            rf"(?:.{{0,16000}}?-----END [A-Z ]{{0,40}}-----|(?:.{{0,300}}?{_BASE64}{{40,}})"
+            rf"(?:[^A-Za-z]{{1,16}}?n?{_BASE64}{{16,}})*)",
+            "[redacted private key]",
+        ),
+        (r"://([^/\s:@\"']{0,256}):[^/\s\"]{1,256}@", r"://\1:[redacted]@"),
+        (rf"-(?<=[ktabprs]-)(?=[\w-]{{20}}){_after('sk-', 'xox[abprs]-', 'glpat-')}{_TOKEN}", "-[redacted]"),
+        (
+            rf"_(?=\w{{20}})(?:{_after('gh[pousr]_', 'npm_', 'hf_', '[sr]k_live_', '[sr]k_test_')}"
+            rf"[A-Za-z0-9]{{20,}}|{_after('github_pat_')}\w+)",
+            "_[redacted]",
+        ),
+        (r"A(?:[KS]IA[A-Z0-9]{16}\b|Iza[\w-]{35})", "[redacted key]"),
+        (r"eyJ(?<![A-Za-mo-z0-9_-]eyJ)[\w-]{8,2000}\.eyJ[\w-]{8,}\.[\w-]*", "[redacted token]"),
+        (r"B(earer|asic(?<=ation: Basic)) (?=[A-Za-z._~+/-]{0,200}[0-9=])[\w.~+/=-]{12,}", r"B\1 [redacted]"),
+        (
+            r"=(?<=[YNTDyntd]=)(?:(?<=_KEY=)|(?<=TOKEN=)|(?<=SECRET=)|(?<=PASSWORD=)|(?<=[?&]password=)"
+            r"|(?<=[?&_]token=)(?=[\w.-]{0,40}\d)|(?<=[?&]api_key=))([\"']?)[\w+/][^\s\"'\\&]{7,}",
+            r"=\1[redacted]",
+        ),
+    ]
+]
+
+
+def redact(text: str) -> str:
+    for pattern, replacement in _RULES:
+        if pattern.search(text):  # Cheaper than a `sub` that finds nothing.
+            text = pattern.sub(replacement, text)
+    return text
