@@ -20,8 +20,8 @@ FORMAT = 1
 KEPT_VERSIONS = 3  # Other processes may still be showing an earlier one.
 _BATCH = 1000
 
-Row = tuple[bytes, str | None, bytes]
-"""A record's place in key order, its bucket and its line of JSON."""
+Row = tuple[bytes, str, bytes]
+"""A record's place in key order, its bucket (empty in a table) and its line of JSON."""
 
 _SCHEMA = f"""
 BEGIN;
@@ -156,12 +156,18 @@ class Draft:
         """Keep the first record of each key, and count the later ones that differ from it."""
         data = b"".join([row[2] for row in rows])
         self.digest.update(data)
-        added = self.db.executemany("INSERT OR IGNORE INTO draft VALUES (?, ?, ?)", rows).rowcount
+        added = sum(self._insert(rows[at : at + _BATCH]) for at in range(0, len(rows), _BATCH))
         self.rows += added
         self.bytes += len(data) + len(rows)
         if added < len(rows):
             differs = "SELECT line != ? FROM draft WHERE place = ?"
             self.clashes += sum(self.db.execute(differs, (line, at)).fetchone()[0] for at, _, line in rows)
+
+    def _insert(self, rows: Sequence[Row]) -> int:
+        # One statement lets go of the GIL once, and sqlite3 binds a bytearray much faster than bytes.
+        values = [value for at, bucket, line in rows for value in (bytearray(at), bucket, bytearray(line))]
+        marks = ",".join(["(?,?,?)"] * len(rows))
+        return self.db.execute(f"INSERT OR IGNORE INTO draft VALUES {marks}", values).rowcount
 
     def finish(self, salt: str, bucketed: bool) -> str:
         """Name the version for its content and for `salt`, and drop the oldest ones."""

@@ -91,7 +91,7 @@ class Intake:
                 self.keyless += 1
                 self.keyless_fields = hint(record) if isinstance(record, dict) else ""
                 continue
-            bucket = _bucket(pick(record, key[0]), pick(record, document.created)) if document else None
+            bucket = _bucket(pick(record, key[0]), pick(record, document.created)) if document else ""
             rows.append((b"".join(places), bucket, line))
             kept.append(record)
         self.survey.add(kept)
