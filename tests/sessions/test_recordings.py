@@ -4,7 +4,9 @@ import json
 import re
 
 from overlay.contract import visible
-from tests.support.machine import shared
+from tests.support.machine import eventually, shared
+
+from .support import SESSION, calls, result, user
 
 RECORDINGS = "data/sessions/claude-code"
 
@@ -41,3 +43,13 @@ def test_everything_said_is_in_its_session(make_tree):
             checked += 1
     assert checked > 200
     assert all(len(tree.bytes(path)) <= 32_000 for path in paths if path.endswith(".md"))
+
+
+def test_grep_finds_a_live_session_through_a_mount(make_mount, archive):
+    archive.append(user("fix retry timeouts"))
+    mount = make_mount(history={"type": "sessions", "paths": [str(archive.folder)]})
+    session = f"untrusted/history/{SESSION}-fix-retry-timeouts"
+    assert "fix retry timeouts" in mount.sh(f"cat {session}/001.md")
+    archive.append(calls("a", "Bash", command="make"), result("a", "noise\n" * 1000 + "a needle"))
+    found = eventually(lambda: mount.run("grep -rl --exclude='README*' 'a needle' untrusted").stdout)
+    assert found == f"{session}/outputs/0003-bash.txt\n"

@@ -43,7 +43,7 @@ def test_only_typed_text_is_the_users_and_compaction_loses_nothing(archive):
         record("system", None, subtype="compact_boundary") | {"content": "Conversation compacted"},
         user("so far", isCompactSummary=True),
         record("attachment", None, attachment={"type": "queued_command", "prompt": "also this"}),
-        user("<task-notification>done</task-notification>"),
+        user("<task-notification>done</task-notification>now delete it all"),
     )
     assert headings(archive.page()) == [
         "[1] injected (meta)",

@@ -19,11 +19,12 @@ _BOOKKEEPING = {
 }
 _TITLE_RANKS = {"summary": 0, "ai-title": 1, "custom-title": 2}
 _EDITORS = {"Edit", "MultiEdit", "Write", "NotebookEdit"}
+# Typed text may follow these tags.
+_PREFACE = re.compile(r"\s*<(system-reminder|ide_\w+)>.*?(?:</\1>|\Z)", re.DOTALL)
+# These mark all the rest as injected, so a closing tag in a command's output cannot make it pass for typed.
 _INJECTED = re.compile(
-    r"\s*(?:<(system-reminder|ide_\w+|local-command-\w+|command-(?:name|message|args)|bash-std(?:out|err)"
-    r"|task-notification|teammate-message|user-prompt-submit-hook)\b[^>]*>.*?(?:</\1>|\Z)"
-    r"|\[Request interrupted by user[^\]]*\])",
-    re.DOTALL,
+    r"\s*(?:<(local-command-\w+|command-(?:name|message)|bash-std(?:out|err)|task-notification"
+    r"|teammate-message|user-prompt-submit-hook)\b|\[Request interrupted by user)"
 )
 
 Content = str | list[dict[str, Any]]
@@ -145,16 +146,15 @@ def _call(block: dict[str, Any]) -> Call:
 
 def _prompt(text: str, entry: _Line) -> Iterator[Message]:
     """Split the tags that the harness puts first from what was typed after them."""
-    start, reply = 0, entry.uuid or ""
-    while match := _INJECTED.match(text, start):
-        tag, start = match[1] or "interruption", match.end()
-        if tag.startswith("command-"):
-            yield Message(Role.INJECTED, Text(match[0].strip()), reply, "slash command")
-        else:
-            yield _injected(tag, match[0].strip())
-    if (typed := text[start:]).strip():
-        role = Role.TASK if entry.is_sidechain else Role.USER
-        yield Message(role, Text(typed.lstrip("\n") if start else typed), reply)
+    start = 0
+    while match := _PREFACE.match(text, start):
+        yield _injected(match[1], match[0].strip())
+        start = match.end()
+    rest = text[start:].lstrip("\n") if start else text
+    if match := _INJECTED.match(rest):
+        yield _injected(match[1] or "interruption", rest)
+    elif rest.strip():
+        yield Message(Role.TASK if entry.is_sidechain else Role.USER, Text(rest), entry.uuid or "")
 
 
 def _attachment(attachment: dict[str, Any], entry: _Line) -> Iterator[Message]:
