@@ -93,7 +93,7 @@ class DatabaseTable(Table):
         if not exact:
             if not relation.stored:
                 return Extent(None, None, False)
-            rows = session.estimate(relation)
+            rows = max(limit, session.estimate(relation))
         size = lines = 0
         with closing(session.lines(relation, self._select(Scan(limit=SAMPLE_ROWS)))) as sample:
             for chunk in sample:
@@ -176,7 +176,7 @@ class DatabaseTable(Table):
             for columns, table, targets in self.references
         ]
         body = ",\n    ".join(lines)
-        return f"-- An outline of the visible columns and keys.\nCREATE TABLE {self.relation.sql} (\n    {body}\n);\n"
+        return f"-- The visible columns and keys.\nCREATE TABLE {self.relation.sql} (\n    {body}\n);\n"
 
 
 def round_number(about: float) -> int:

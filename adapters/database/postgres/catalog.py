@@ -24,7 +24,8 @@ pieces as (
 ), sizes as (
     select root, coalesce(sum(heap), 0)::bigint as heap, coalesce(sum(toast), 0)::bigint as toast,
            case when bool_and(heap = 0 or (reltuples > 0 and relpages > 0))
-                then coalesce(sum(reltuples::float8 / nullif(relpages, 0) * heap / 8192), 0)::bigint end as rows,
+                then coalesce(sum(reltuples::float8 / nullif(relpages, 0) * heap / 8192), 0)::bigint
+           end as rows,
            bool_or(relkind in ('v', 'f')) as computed, bool_or(relpersistence = 'u') as unlogged
     from pieces group by root
 )

@@ -33,7 +33,8 @@ order by contype <> 'p', conname
 INDEXES = """
 select pg_get_indexdef(indexrelid) || ';' from pg_index
 where indrelid = $1::oid
-  and not exists (select from pg_constraint where (conrelid, conindid) = (indrelid, indexrelid) and contype <> 'f')
+  and not exists (select from pg_constraint
+                  where (conrelid, conindid) = (indrelid, indexrelid) and contype <> 'f')
 order by 1
 """
 

@@ -52,8 +52,8 @@ SAMPLE_PAGES = 200
 
 # Types that cannot hold JSON of a user's own spelling.
 _SCALAR = re.compile(
-    r"(smallint|integer|bigint|numeric|real|double precision|boolean|text|character( varying)?|bytea|uuid|date"
-    r"|interval|time(stamp)?(\(\d\))? with(out)? time zone)(\([\d,]+\))?(\[\])?"
+    r"(smallint|integer|bigint|numeric|real|double precision|boolean|text|character( varying)?|bytea|uuid"
+    r"|date|interval|time(stamp)?(\(\d\))? with(out)? time zone)(\([\d,]+\))?(\[\])?"
 )
 _UNSPACED = re.compile(rb'(?:[^" \t]+|"[^"\\]*(?:\\.[^"\\]*)*")+')
 _ESCAPE = re.compile(rb"(?i)\\\\|(\\ud[89ab]..\\ud[c-f]..|\\u(?!00[0-7]|d[89a-f])....)")
@@ -65,8 +65,9 @@ class PostgresSession(Session):
         self._stopper: threading.Thread | None = None
         self._stopping = threading.Lock()
         try:
+            options: dict[str, Any] = CONNECTION | conninfo_to_dict(url) | {"client_encoding": "UTF8"}
             self._connection = psycopg.connect(
-                **CONNECTION | conninfo_to_dict(url) | {"client_encoding": "UTF8"},
+                **options,
                 autocommit=True,
                 prepare_threshold=None,
                 cursor_factory=psycopg.RawCursor,
@@ -111,12 +112,14 @@ class PostgresSession(Session):
 
     def _joined(self, sql: str, values: Sequence[object]) -> bytes | None:
         """All the lines at once, or None if they prove too large for that."""
+        short = f"octet_length(line) <= {JOINED_LINE_BYTES}"
         joining = f"""
-            select case when count < {JOINED_ROWS} and longest <= {JOINED_LINE_BYTES} and bytes <= {JOINED_BYTES}
-                        then convert_to(text || chr(10), 'UTF8') when count = 0 then '' end
-            from (select count(*) as count, max(octet_length(line)) as longest, sum(octet_length(line)) as bytes,
-                         string_agg(line, chr(10)) filter (where octet_length(line) <= {JOINED_LINE_BYTES}) as text
-                  from ({sql} limit {JOINED_ROWS}) lines) part"""
+            select case when count(*) = 0 then ''
+                        when count(*) < {JOINED_ROWS} and bool_and({short})
+                             and sum(octet_length(line)) <= {JOINED_BYTES}
+                        then convert_to(string_agg(line, chr(10)) filter (where {short}) || chr(10), 'UTF8')
+                   end
+            from ({sql} limit {JOINED_ROWS}) lines"""
         joined: bytes | None = self._connection.execute(joining, values, binary=True).fetchall()[0][0]
         return joined
 

@@ -1,4 +1,4 @@
-"""One SQLite connection. It lasts for one read, so it holds no lock in between and notices a replaced file."""
+"""One SQLite connection. It lasts for one read, so it keeps no lock and notices a replaced file."""
 
 import os
 import sqlite3
