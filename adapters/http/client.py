@@ -43,6 +43,7 @@ class Client:
         self.stopped = stopped
         self.sockets: weakref.WeakSet[socket.socket] = weakref.WeakSet()
         self.lock = threading.Lock()
+        self.sent = threading.Event()
         headers = httpx.Headers(
             {"Accept": "application/json", "Accept-Encoding": "gzip", "User-Agent": "ctxfs"}
         )
@@ -67,7 +68,9 @@ class Client:
                 reply.set_exception(error)
 
         if not self.stopped.is_set():
+            self.sent.clear()
             threading.Thread(target=work, name="http request", daemon=True).start()
+            self.sent.wait(_POLL_SECONDS)  # Else the caller keeps the GIL, and the server sits idle.
         return reply
 
     def wait(self, reply: Future[Reply]) -> Reply:
@@ -92,7 +95,7 @@ class Client:
                     f"the API pointed to {_origin(url)[:100]!r}, which is not its configured origin",
                     "if the API has moved there, change base_url; if it is a login page, check the token",
                 )
-            with self.http.stream("GET", url, extensions={"trace": self._note_socket}) as response:
+            with self.http.stream("GET", url, extensions={"trace": self._trace}) as response:
                 if not response.next_request:
                     return Reply(str(url), response.headers, self._body(response))
                 url = response.next_request.url
@@ -114,8 +117,10 @@ class Client:
                 )
         return b"".join(chunks)
 
-    def _note_socket(self, event: str, details: dict[str, Any]) -> None:
-        if event.endswith(("connect_tcp.complete", "start_tls.complete")):
+    def _trace(self, event: str, details: dict[str, Any]) -> None:
+        if event.endswith("receive_response_headers.started"):
+            self.sent.set()
+        elif event.endswith(("connect_tcp.complete", "start_tls.complete")):
             with self.lock:
                 self.sockets.add(details["return_value"].get_extra_info("socket"))
 
