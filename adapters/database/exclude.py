@@ -31,8 +31,7 @@ class Exclude(Options):
             references = [
                 reference
                 for reference in relation.references
-                if not is_hidden(name, reference.columns)
-                and not is_hidden(reference.table, reference.targets)
+                if not is_hidden(name, reference.columns) and not is_hidden(reference.table, reference.targets)
             ]
             return replace(
                 relation,
@@ -50,9 +49,7 @@ class Exclude(Options):
             if relation.name not in tables and any(is_hidden(t, [column]) for t, column in relation.reads)
         }:
             tables |= leaking
-        return [redact(relation) for relation in relations if relation.name not in tables], len(
-            tables
-        ) - named
+        return [redact(relation) for relation in relations if relation.name not in tables], len(tables) - named
 
 
 def _matching(key: str, patterns: Iterable[str], names: list[str]) -> set[str]:

@@ -85,6 +85,4 @@ def _dialect_for(url: str, context: Context) -> Dialect:
             return Sqlite(context.base_dir, unquote(path[1:]))
         case [path] if path:
             return Sqlite(context.base_dir, path)
-    raise ConfigError(
-        "expected postgresql://user@host/database, sqlite:///path or the path of a SQLite file", ("url",)
-    )
+    raise ConfigError("expected postgresql://user@host/database, sqlite:///path or the path of a SQLite file", ("url",))

@@ -24,9 +24,7 @@ class DatabaseTable(Table):
         self.version = None if relation.volatile else version
         self.problem = relation.problem
         if any(column.name in relation.denied for column in self.columns):
-            self.problem = (
-                "the role may not read all of this table: grant it SELECT, or exclude what it lacks"
-            )
+            self.problem = "the role may not read all of this table: grant it SELECT, or exclude what it lacks"
         self.order = relation.order
         self._sort = [dialect.column(name) for name in self.order.columns]
         self._extent: Extent | None = None
@@ -54,9 +52,7 @@ class DatabaseTable(Table):
                 step = round_number(rows_per_part * pages / rows)
                 return [(str(page),) for page in range(step, pages, step)]
             if self.order.integer:
-                ends = [
-                    f"(select {end}({self._sort[0]}) from {self.relation.sql} t)" for end in ("min", "max")
-                ]
+                ends = [f"(select {end}({self._sort[0]}) from {self.relation.sql} t)" for end in ("min", "max")]
                 [(first, last)] = session.query(f"select {', '.join(ends)}")
                 if first is not None and last - first < rows * SPARSEST:
                     step = round_number(rows_per_part)
@@ -128,9 +124,7 @@ class DatabaseTable(Table):
             tests.append(f"{self._row} >= {self._tuple(self._bind(scan.low, values))}")
         if scan.high is not None:
             high = self._bind(scan.high, values)
-            if (
-                self.order.nullable
-            ):  # `<` would lose the rows that hold NULL. The first test is for the index.
+            if self.order.nullable:  # `<` would lose the rows that hold NULL. The first test is for the index.
                 leading = self._sort[0]
                 nulls = f" or {leading} is null" if scan.low is None else ""
                 tests.append(f"({leading} <= {high[0]}{nulls})")

@@ -44,9 +44,7 @@ class Client:
         self.sockets: weakref.WeakSet[socket.socket] = weakref.WeakSet()
         self.lock = threading.Lock()
         self.sent = threading.Event()
-        headers = httpx.Headers(
-            {"Accept": "application/json", "Accept-Encoding": "gzip", "User-Agent": "ctxfs"}
-        )
+        headers = httpx.Headers({"Accept": "application/json", "Accept-Encoding": "gzip", "User-Agent": "ctxfs"})
         headers.update(config.headers)
         if config.auth:
             headers["Authorization"] = f"Bearer {config.auth.token}"

@@ -28,8 +28,7 @@ class Api(Directory):
 
     def __init__(self, config: HttpConfig, mirror: Mirror, states: Mapping[str, State]) -> None:
         self.resources = [
-            _lay_out(config, resource, mirror, states.get(resource.name, State()))
-            for resource in config.resources
+            _lay_out(config, resource, mirror, states.get(resource.name, State())) for resource in config.resources
         ]
 
     def children(self) -> Sequence[Node]:
@@ -97,9 +96,7 @@ class Bucket(Directory):
 
     def children(self) -> Sequence[Node]:
         collection = self.collection
-        return [
-            RecordDocument(collection, line) for line in collection.mirror.bucket(collection.copy, self.name)
-        ]
+        return [RecordDocument(collection, line) for line in collection.mirror.bucket(collection.copy, self.name)]
 
 
 class RecordDocument(Document):
@@ -149,9 +146,7 @@ class RecordTable(Table):
     def rows(self, scan: Scan) -> Iterator[bytes]:
         low = b"" if scan.low is None else self._place(scan.low)
         high = b"\xff" if scan.high is None else self._place(scan.high)
-        for lines in self.mirror.lines(
-            self.copy, low, high, self.copy.rows if scan.limit is None else scan.limit
-        ):
+        for lines in self.mirror.lines(self.copy, low, high, self.copy.rows if scan.limit is None else scan.limit):
             yield b"\n".join(lines) + b"\n"
 
     def _place(self, key: Key) -> bytes:

@@ -61,9 +61,7 @@ def _explained() -> Iterator[None]:
         code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
         if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
             raise Damaged(f"the local copy is damaged or replaced: {error}", "read .refresh") from None
-        raise SourceError(
-            f"cannot use the local copy: {error}", "check the cache folder and its disk"
-        ) from None
+        raise SourceError(f"cannot use the local copy: {error}", "check the cache folder and its disk") from None
 
 
 class Mirror:
@@ -107,9 +105,7 @@ class Mirror:
             yield line
 
     def lines(self, copy: Copy, low: bytes, high: bytes, limit: int) -> Iterator[list[bytes]]:
-        query = (
-            f"SELECT place, line FROM {copy.version} WHERE place >= ? AND place < ? ORDER BY place LIMIT ?"
-        )
+        query = f"SELECT place, line FROM {copy.version} WHERE place >= ? AND place < ? ORDER BY place LIMIT ?"
         while found := self._query(query, low, high, min(limit, _BATCH)):
             yield [line for _, line in found]
             low, limit = found[-1][0] + b"\0", limit - len(found)
@@ -135,9 +131,7 @@ class Writer(Mirror):
     def draft(self, resource: str) -> Iterator["Draft"]:
         """A new version of a resource. Nothing of it is kept if the block fails."""
         with _explained(), self.db:
-            self.db.executescript(
-                "PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 0; BEGIN IMMEDIATE"
-            )
+            self.db.executescript("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 0; BEGIN IMMEDIATE")
             yield Draft(self.db, resource)
 
     def save(self, resource: str, state: State) -> None:

@@ -90,6 +90,4 @@ def _check_resources(config: HttpConfig) -> None:
         if resource.name in names[:index]:
             raise ConfigError(f"two resources are named {resource.name}", ("resources", index, "name"))
         if resource.endpoint.path.startswith(("http://", "https://")):
-            raise ConfigError(
-                "give the path below base_url, not a URL", ("resources", index, "endpoint", "path")
-            )
+            raise ConfigError("give the path below base_url, not a URL", ("resources", index, "endpoint", "path"))

@@ -17,9 +17,7 @@ from .records import MAX_DEPTH, check_depth, encode, hint, pick, place, redact
 
 
 class Sync:
-    def __init__(
-        self, config: HttpConfig, client: Client, secrets: Secrets, report: Callable[[str], None]
-    ) -> None:
+    def __init__(self, config: HttpConfig, client: Client, secrets: Secrets, report: Callable[[str], None]) -> None:
         self.config = config
         self.client = client
         self.secrets = secrets

@@ -84,9 +84,7 @@ class Session(Directory):
         yield from self._texts(is_output=False)
         if outputs := self._texts(is_output=True):
             folder = Folder("outputs", outputs, "file")
-            folder.about = (
-                "Long tool results and injected text, whole. A name starts with its message's number."
-            )
+            folder.about = "Long tool results and injected text, whole. A name starts with its message's number."
             yield folder
         if self.subagents:
             folder = Folder("subagents", self.subagents, "subagent")
@@ -103,9 +101,7 @@ def archive(store: Store, problems: Sequence[str]) -> Directory:
     parents = {visible(one.path) for one in shown if not one.summary.parent}
     subagents = _group((Session(store, one) for one in shown if one.summary.parent in parents), _parent)
     sessions = [
-        Session(store, one, subagents.get(visible(one.path), ()))
-        for one in shown
-        if one.summary.parent not in parents
+        Session(store, one, subagents.get(visible(one.path), ())) for one in shown if one.summary.parent not in parents
     ]
     projects = _group(reversed(sessions), lambda session: session.transcript.project)
     root = Folder("", [_project(name, projects[name]) for name in sorted(projects)], "project")

@@ -153,9 +153,7 @@ class Writer:
         self.compressor = zstandard.ZstdCompressor(level=1)
 
     def stamps(self) -> dict[str, str]:
-        return {
-            os.fsdecode(path): stamp for path, stamp in self.db.execute("SELECT path, stamp FROM transcripts")
-        }
+        return {os.fsdecode(path): stamp for path, stamp in self.db.execute("SELECT path, stamp FROM transcripts")}
 
     def remove(self, path: str) -> None:
         self.db.execute("DELETE FROM transcripts WHERE path = ?", [os.fsencode(path)])
@@ -178,8 +176,7 @@ class Entry:
         path, blank = os.fsencode(self.path), msgspec.msgpack.encode(Summary())
         self.db.execute("INSERT OR IGNORE INTO transcripts (path, summary) VALUES (?, ?)", [path, blank])
         self.key, summary, state = self.db.execute(
-            "SELECT key, summary, state FROM transcripts LEFT JOIN checkpoints ON transcript = key"
-            " WHERE path = ?",
+            "SELECT key, summary, state FROM transcripts LEFT JOIN checkpoints ON transcript = key WHERE path = ?",
             [path],
         ).fetchone()
         self.summary = _SUMMARY.decode(summary)
@@ -220,9 +217,7 @@ class Entry:
 
     def commit(self, state: bytes, stamp: str) -> None:
         summary = msgspec.msgpack.encode(self.summary)
-        self.db.execute(
-            "UPDATE transcripts SET summary = ?, stamp = ? WHERE key = ?", [summary, stamp, self.key]
-        )
+        self.db.execute("UPDATE transcripts SET summary = ?, stamp = ? WHERE key = ?", [summary, stamp, self.key])
         packed = self.writer.compressor.compress(state)
         self.db.execute("INSERT OR REPLACE INTO checkpoints VALUES (?, ?)", [self.key, packed])
         self.db.commit()

@@ -6,6 +6,7 @@ Adapters are plain blocking code, called from several threads at once.
 
 from .cancel import check_cancelled, on_cancel
 from .errors import ConfigError, QueryError, SourceError
+from .lazy import lazy
 from .nodes import Detail, Directory, Document, Example, File, Node, bucket_for
 from .secrets import Secrets
 from .settings import Duration, Options, Size, SourceConfig
@@ -40,6 +41,7 @@ __all__ = [
     "Table",
     "bucket_for",
     "check_cancelled",
+    "lazy",
     "on_cancel",
     "plural",
     "split_text",

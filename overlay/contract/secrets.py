@@ -11,10 +11,13 @@ _URL_PASSWORD = re.compile(r"(://[^/\s:@]*:)[^/\s]+@")
 class Secrets:
     """The credentials in use. The config loader adds those it sees; an adapter adds those it is issued."""
 
-    def __init__(self) -> None:
+    def __init__(self, of_all_sources: "Secrets | None" = None) -> None:
+        self.of_all_sources = of_all_sources
         self.spellings: tuple[str, ...] = ()
 
     def add(self, secret: str) -> None:
+        if self.of_all_sources:
+            self.of_all_sources.add(secret)
         if len(secret) >= 4:  # Masking anything shorter would garble messages and hide nothing.
             found = {*self.spellings, secret, quote(secret, safe=""), json.dumps(secret)[1:-1]}
             self.spellings = tuple(sorted(found, key=len, reverse=True))
@@ -22,4 +25,4 @@ class Secrets:
     def scrub(self, message: str) -> str:
         for spelling in self.spellings:
             message = message.replace(spelling, MASK)
-        return _URL_PASSWORD.sub(rf"\1{MASK}@", message)
+        return _URL_PASSWORD.sub(rf"\1{MASK}@", message) if "@" in message else message

@@ -50,9 +50,7 @@ class Source(ABC):
 
     kind: str  # For the root index, in our own words: "PostgreSQL database".
     origin: str  # Where the data comes from, with no credential: "postgresql://db.example/shop".
-    ttl: float = (
-        300  # Seconds that a snapshot is served, unless the config says. Local sources use LOCAL_TTL.
-    )
+    ttl: float = 300  # Seconds that a snapshot is served, unless the config says. Local sources use LOCAL_TTL.
     may_be_trusted: bool = True
 
     LOCAL_TTL = 0.5

@@ -21,22 +21,16 @@ def test_values_are_exact(lite):
     ]
 
 
-VALUES = (
-    st.none() | st.integers(-2, 2) | st.floats() | st.binary(max_size=1) | st.text("aA1'x.\\\0", max_size=3)
-)
+VALUES = st.none() | st.integers(-2, 2) | st.floats() | st.binary(max_size=1) | st.text("aA1'x.\\\0", max_size=3)
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(
-    st.lists(st.tuples(VALUES, VALUES), max_size=25), st.sampled_from(["", "text collate nocase", "numeric"])
-)
+@given(st.lists(st.tuples(VALUES, VALUES), max_size=25), st.sampled_from(["", "text collate nocase", "numeric"]))
 def test_parts_cover_any_keys_once(lite, tmp_path, keys, type):
     lite.run(f"drop table if exists t; create table t (a {type}, b, n, primary key (a, b))")
     with closing(sqlite3.connect(tmp_path / lite.url)) as writer, writer:
         writer.execute("pragma synchronous = off")
-        writer.executemany(
-            "insert or ignore into t values (?, ?, ?)", [(*key, n) for n, key in enumerate(keys)]
-        )
+        writer.executemany("insert or ignore into t values (?, ?, ?)", [(*key, n) for n, key in enumerate(keys)])
         expected = [n for (n,) in writer.execute("select n from t")]
     table = lite.tables()["t"]
     assert sorted(row["n"] for row in records("".join(parts(table, table.boundaries(2))))) == sorted(expected)

@@ -63,17 +63,13 @@ def test_parts_are_even_and_keep_covering_each_row_once(db, columns, values):
     assert "".join(found) == text(table)
     assert max(part.count("\n") for part in found) <= 250
     assert len(found) <= 12
-    db.run(
-        f"delete from t where b % 2 = 0; insert into t select {values} from {numbers(1100)} where i > 1000"
-    )
+    db.run(f"delete from t where b % 2 = 0; insert into t select {values} from {numbers(1100)} where i > 1000")
     after = sorted(row["b"] for row in records("".join(parts(table, cuts))))
     assert after == [*range(1, 1000, 2), *range(1001, 1101)]
 
 
 def test_dense_keys_are_cut_at_round_numbers(db):
-    table = db.tables(
-        f"create table t (id integer primary key); insert into t select i from {numbers(12000)}"
-    )["t"]
+    table = db.tables(f"create table t (id integer primary key); insert into t select i from {numbers(12000)}")["t"]
     assert table.boundaries(4700) == [("5001",), ("10001",)]
     for key in [("1; drop table t",), ("1", "2"), (), ("\0",), ("\udc80",)]:
         with pytest.raises(QueryError):
@@ -112,9 +108,7 @@ def test_what_is_excluded_shows_nowhere(db):
     assert tables["posts"].references == [Reference(("parent",), "posts", ("id",))]
     assert tables["users"].boundaries(100)
     for table in tables.values():
-        shown = repr(
-            [table.columns, table.key, table.references, table.ddl(), table.boundaries(100), text(table)]
-        )
+        shown = repr([table.columns, table.key, table.references, table.ddl(), table.boundaries(100), text(table)])
         assert "ssn" not in shown
         assert "audit" not in shown
     with pytest.raises(SourceError, match=r"'users\.snn'.* matches nothing"):
@@ -154,9 +148,7 @@ def test_a_slow_view_has_no_size_and_can_be_cancelled(db):
     assert text(tables["t"]) == ""
 
 
-@pytest.mark.parametrize(
-    "url", ["", "oracle://host/db", "sqlite://host/a.db", "postgres://u:p/w@127.0.0.1/db"]
-)
+@pytest.mark.parametrize("url", ["", "oracle://host/db", "sqlite://host/a.db", "postgres://u:p/w@127.0.0.1/db"])
 def test_a_bad_url_is_refused(open_source, url):
     with pytest.raises(ConfigError):
         open_source(url)

@@ -21,9 +21,7 @@ def make_source(tmp_path):
     with ExitStack() as stack:
 
         def make(settings):
-            config = msgspec.convert(
-                settings, HttpSource.Config, dec_hook=lambda kind, value: kind.parse(value)
-            )
+            config = msgspec.convert(settings, HttpSource.Config, dec_hook=lambda kind, value: kind.parse(value))
             context = Context("api", tmp_path, tmp_path / "cache", tmp_path / "data")
             return stack.enter_context(closing(HttpSource(config, context)))
 

@@ -16,9 +16,7 @@ DEMO = PROJECT / "examples/demo"
 def test_the_refund_leads_to_an_issue_and_on_to_a_session(make_tree, monkeypatch):
     with closing(sqlite3.connect(":memory:")) as shop:
         shop.executescript((DEMO / "shop.sql").read_text())
-        query = (
-            "SELECT note, total_cents FROM refunds JOIN orders ON orders.id = order_id WHERE order_id = 1042"
-        )
+        query = "SELECT note, total_cents FROM refunds JOIN orders ON orders.id = order_id WHERE order_id = 1042"
         note, cents = shop.execute(query).fetchone()
     number = re.search(r"issue (\d+)", note)[1]
 
@@ -30,9 +28,7 @@ def test_the_refund_leads_to_an_issue_and_on_to_a_session(make_tree, monkeypatch
 
     served = json.loads((DEMO / "tracker.json").read_bytes())
     assert sum("/issues/" in path for path in files) == len(served["issues"])
-    labels = [
-        json.loads(line) for path in files if path.endswith(".jsonl") for line in files[path].splitlines()
-    ]
+    labels = [json.loads(line) for path in files if path.endswith(".jsonl") for line in files[path].splitlines()]
     assert labels == served["labels"]
 
     (issue,) = [text for path, text in files.items() if f"/issues/100-199/{number}-" in path]

@@ -43,9 +43,7 @@ class Postgres:
 
 @contextmanager
 def postgres_server():
-    installed = sorted(
-        Path("/usr/lib/postgresql").glob("*/bin/initdb"), key=lambda path: float(path.parts[4])
-    )
+    installed = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), key=lambda path: float(path.parts[4]))
     if not installed:
         pytest.skip("PostgreSQL is missing: run ./scripts/test --all to install it")
     server = Postgres(installed[-1].parent, free_port())
@@ -82,9 +80,7 @@ def postgres_server():
 def load_chinook(server):
     """The name of a database that holds Chinook."""
     if not server.psql("postgres", "select 1 from pg_database where datname = 'chinook'"):
-        server.psql(
-            "postgres", file=shared("data/chinook/Chinook_PostgreSql.sql")
-        )  # It creates the database.
+        server.psql("postgres", file=shared("data/chinook/Chinook_PostgreSql.sql"))  # It creates the database.
     return "chinook"
 
 

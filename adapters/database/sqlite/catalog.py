@@ -58,9 +58,7 @@ def _read_orders(connection: sqlite3.Connection, relation: Relation, has_rowid: 
         relation.orders.append(Order(relation.key, nullable=nullable))
     elif relation.key:  # A key that needs no index is the rowid itself, which is never NULL.
         relation.orders.append(Order(relation.key, integer=True))
-        relation.columns = [
-            Column(c.name, c.type, False) if c.name in relation.key else c for c in relation.columns
-        ]
+        relation.columns = [Column(c.name, c.type, False) if c.name in relation.key else c for c in relation.columns]
         return
     taken = {column.name.lower() for column in relation.columns}
     if has_rowid:
@@ -77,9 +75,7 @@ def _probe_size(connection: sqlite3.Connection, relation: Relation, file_bytes: 
         most = file_bytes // (width + 8)
         for order in relation.orders:
             if order.integer:
-                ends = [
-                    f"(select {end}({quote(order.columns[0])}) from {relation.sql})" for end in ("min", "max")
-                ]
+                ends = [f"(select {end}({quote(order.columns[0])}) from {relation.sql})" for end in ("min", "max")]
                 first, last = connection.execute(f"select {', '.join(ends)}").fetchone()
                 most = min(most, last - first + 1)
         rows = max(rows, most)
@@ -101,9 +97,7 @@ def _trace_reads(connection: sqlite3.Connection, relation: Relation) -> None:
         connection.set_authorizer(None)
 
 
-def _read_references(
-    connection: sqlite3.Connection, relation: Relation, by_name: dict[str, Relation]
-) -> None:
+def _read_references(connection: sqlite3.Connection, relation: Relation, by_name: dict[str, Relation]) -> None:
     rows = connection.execute(f"pragma foreign_key_list({quote(relation.name)})").fetchall()
     rows.sort(key=lambda row: (-row[0], row[1]))
     for (_, table), group in groupby(rows, itemgetter(0, 2)):

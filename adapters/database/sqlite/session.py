@@ -54,18 +54,14 @@ class SqliteSession(Session):
 
     def _connect(self, mode: str) -> sqlite3.Connection:
         uri = f"{self._path.as_uri()}?{mode}"
-        connection = sqlite3.connect(
-            uri, LOCK_SECONDS, uri=True, isolation_level=None, check_same_thread=False
-        )
+        connection = sqlite3.connect(uri, LOCK_SECONDS, uri=True, isolation_level=None, check_same_thread=False)
         try:
             connection.executescript("pragma query_only = on; pragma schema_version")
         except sqlite3.Error:
             connection.close()
             raise
         connection.text_factory = lambda data: data.decode(errors="backslashreplace")
-        connection.set_progress_handler(
-            lambda: self._interrupted or time.monotonic() > self._deadline, 100_000
-        )
+        connection.set_progress_handler(lambda: self._interrupted or time.monotonic() > self._deadline, 100_000)
         return connection
 
     def _beside(self, suffix: str) -> os.stat_result | None:
@@ -93,9 +89,7 @@ class SqliteSession(Session):
             if code == sqlite3.SQLITE_INTERRUPT:
                 raise TooSlow(self._seconds) from None
             busy = code == sqlite3.SQLITE_BUSY
-            remedy = (
-                "Try again when its writer is done." if busy else "Check the file with the sqlite3 shell."
-            )
+            remedy = "Try again when its writer is done." if busy else "Check the file with the sqlite3 shell."
             raise SourceError(f"{self._path.name}: {error}", remedy) from None
 
     @contextmanager

@@ -1,0 +1,19 @@
+"""The `ctxfs` command. Each subcommand imports what it needs, so that `--help` is quick."""
+
+import click
+
+from . import mounting, reading
+
+
+@click.group(
+    commands=[mounting.mount, mounting.unmount, mounting.status, reading.ls, reading.cat],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(package_name="ctxfs")
+def main() -> None:
+    """Databases, HTTP APIs and agent sessions as one Unix tree.
+
+    \b
+    ctxfs mount /tmp/ctx --source shop.db
+    cat /tmp/ctx/README.md
+    """

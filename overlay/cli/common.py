@@ -1,0 +1,38 @@
+"""What the subcommands share."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+import click
+
+if TYPE_CHECKING:
+    from overlay.tree import Tree
+
+config_option = click.option(
+    "-c", "--config", default="mounts.yaml", type=click.Path(path_type=Path), metavar="FILE", help="[./mounts.yaml]"
+)
+
+
+def fail(message: object) -> NoReturn:
+    click.echo(message, err=True)
+    sys.exit(1)
+
+
+@contextmanager
+def open_tree(config: Path) -> Iterator["Tree"]:
+    """A tree in this process. Its errors end the command with their message."""
+    from overlay.config import BadConfig, load_config
+    from overlay.contract import SourceError, visible
+    from overlay.tree import NotFound, Tree
+    from overlay.tree.errors import explain
+
+    try:
+        with Tree(load_config(config), patient=True) as tree:
+            yield tree
+    except (BadConfig, NotFound) as error:
+        fail(error)
+    except SourceError as error:
+        fail(visible(explain(error)))

@@ -1,0 +1,80 @@
+"""`mount`, `unmount` and `status`."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from .common import config_option, fail, open_tree
+
+_directory = click.argument("directory", type=click.Path(path_type=Path, readable=False))
+
+
+@click.command()
+@config_option
+@_directory
+@click.option("--source", "sources", multiple=True, metavar="URL_OR_PATH", help="Mount this, with no config file.")
+@click.option("--foreground", is_flag=True, help="Stay attached, and unmount on Ctrl-C.")
+@click.option("--allow-other", is_flag=True, help="Let other users of this machine read the tree.")
+def mount(config: Path, directory: Path, sources: tuple[str, ...], foreground: bool, allow_other: bool) -> None:
+    """Mount the tree on DIRECTORY, and return once it answers."""
+    from overlay.fuse import daemon, mounts
+
+    request = daemon.Request(str(mounts.canonical(directory)), str(config), list(sources), allow_other)
+    done = f"Mounted. Start with: cat {directory / 'README.md'}"
+    try:
+        if not foreground:
+            daemon.run_in_background(request)
+            click.echo(done)
+            return
+        from overlay.config import BadConfig
+
+        try:
+            daemon.run_in_foreground(request, lambda: click.echo(done))
+        except BadConfig as error:
+            fail(error)
+        os._exit(0)  # Threads may still be waiting for a source that hangs.
+    except mounts.MountError as error:
+        fail(error)
+
+
+@click.command()
+@config_option
+@_directory
+@click.option("--force", is_flag=True, help="Detach now, even if files are open.")
+def unmount(config: Path, directory: Path, force: bool) -> None:
+    """Unmount DIRECTORY."""
+    from overlay.fuse import mounts
+
+    try:
+        mounts.unmount(mounts.canonical(directory), force=force)
+    except mounts.MountError as error:
+        fail(error)
+
+
+@click.command()
+@config_option
+def status(config: Path) -> None:
+    """Show each source's health and age. Exits 1 if one is failing."""
+    from overlay.fuse import mounts
+
+    mounted = mounts.our_mounts()
+    reports = []
+    if config.exists() or not mounted:
+        with open_tree(config) as tree:
+            mounted = {directory: key for directory, key in mounted.items() if key == tree.config.key}
+            if not mounted:
+                from concurrent.futures import ThreadPoolExecutor
+
+                with ThreadPoolExecutor(16) as pool:
+                    list(pool.map(lambda feed: feed.view(), tree.feeds))
+                reports.append(f"Not mounted.\n{tree.status()}")
+    for directory in mounted:
+        report = "FAILING: its daemon has gone. Mount again.\n"
+        with suppress(OSError):
+            report = (directory / ".status").read_text()
+        reports.append(f"Mounted on {directory}\n{report}")
+    click.echo("\n".join(reports), nl=False)
+    if any("FAILING" in report for report in reports):
+        raise SystemExit(1)

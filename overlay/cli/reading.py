@@ -1,0 +1,37 @@
+"""Reading the tree with no mount."""
+
+import os
+import sys
+from pathlib import Path
+
+import click
+
+from .common import config_option, fail, open_tree
+
+
+@click.command()
+@config_option
+@click.argument("path", default="")
+def ls(config: Path, path: str) -> None:
+    """List the directory at PATH, from the tree's root."""
+    from overlay.tree import Folder
+
+    with open_tree(config) as tree:
+        entry = tree.resolve(path)
+        entries = entry.listing().entries.values() if isinstance(entry, Folder) else [entry]
+        sys.stdout.buffer.writelines(os.fsencode(each.name + "/" * each.is_folder + "\n") for each in entries)
+
+
+@click.command()
+@config_option
+@click.argument("paths", nargs=-1, required=True)
+def cat(config: Path, paths: tuple[str, ...]) -> None:
+    """Print files. Untrusted data comes between delimiters."""
+    from overlay.tree import Leaf
+
+    with open_tree(config) as tree:
+        for path in paths:
+            leaf = tree.resolve(path)
+            if not isinstance(leaf, Leaf):
+                fail(f"{path} is a directory. Its index is {os.path.join(leaf.path, 'README.md')}")
+            sys.stdout.buffer.writelines(leaf.stream(delimited=True))

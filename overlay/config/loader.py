@@ -1,0 +1,144 @@
+"""Builds the sources that a config names. No source is read here."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from overlay.contract import ConfigError, Context, Options, Secrets, Size, Source, SourceConfig
+
+from .document import BadConfig, Document, KeyPath
+from .validate import suggest, validate
+
+_SOURCE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
+_SECRET_KEY = re.compile(r"(^|[_-])(token|secret|password|api_?-?key|authorization|cookie)$", re.IGNORECASE)
+
+
+class _TopLevel(Options, kw_only=True):
+    sources: dict[str, Any]
+    cache_size: Size = Size(2 * 2**30)
+
+
+@dataclass(frozen=True)
+class Mounted:
+    """A source, with what the owner said of it."""
+
+    name: str
+    source: Source
+    settings: SourceConfig
+    fingerprint: str  # Changes with the settings.
+
+
+@dataclass(frozen=True)
+class Config:
+    key: str  # Names this config's stores and mounts.
+    sources: Sequence[Mounted]
+    cache_dir: Path
+    data_dir: Path
+    cache_size: int
+    secrets: Secrets
+    mtime: float
+
+
+def load_config(path: Path) -> Config:
+    try:
+        text, mtime = path.read_bytes(), path.stat().st_mtime
+    except OSError as error:
+        raise BadConfig(f"Cannot read {path}: {error.strerror}. Name a config with -c FILE.") from None
+    real = path.resolve()
+    return _build(Document(str(path), text), str(real), real.parent, mtime)
+
+
+def config_for(targets: Sequence[str]) -> Config:
+    """The config that `--source URL_OR_PATH` options stand for."""
+    sources: dict[str, Any] = {}
+    for target in targets:
+        if "://" in target:
+            stem, source = Path(urlsplit(target).path).stem, {"type": "database", "url": target}
+        elif not (path := Path(target).expanduser().resolve()).exists():
+            raise BadConfig(f"--source {target}: no such file or directory.")
+        else:
+            stem, source = path.stem, _local_source(path)
+        name = base = re.sub(r"[^a-z0-9]+", "_", stem.lower()).strip("_")[:36] or "data"
+        while name in sources:
+            name = f"{base}_{len(sources) + 1}"
+            base = name
+        sources[name] = source
+    text = json.dumps({"sources": sources}, ensure_ascii=False)
+    return _build(Document("--source", text.encode()), Secrets().scrub(text), Path.cwd(), 0)
+
+
+def _local_source(path: Path) -> dict[str, Any]:
+    if path.is_dir() or path.suffix == ".jsonl":
+        return {"type": "sessions", "paths": [str(path)]}
+    return {"type": "database", "url": str(path)}
+
+
+def _build(document: Document, identity: str, base_dir: Path, mtime: float) -> Config:
+    if not isinstance(document.value, dict):
+        raise document.error((), "expected a mapping that starts with `sources:`.")
+    top = validate(document, (), document.value, _TopLevel, base_dir)
+    key = _digest(identity)
+    cache_dir = _xdg("XDG_CACHE_HOME", ".cache") / key
+    data_dir = _xdg("XDG_DATA_HOME", ".local/share") / key
+    secrets = Secrets()
+    sources: list[Mounted] = []
+    for name, raw in top.sources.items():
+        if name.lower() in {"work", *(other.name.lower() for other in sources)}:
+            raise document.error(("sources", name), "this name is taken. Choose another.")
+        context = Context(name, base_dir, cache_dir / "sources" / name, data_dir / "sources" / name, Secrets(secrets))
+        for secret in _secrets_in(document, raw, ("sources", name)):
+            context.secrets.add(secret)
+        sources.append(_mount(document, raw, context))
+    return Config(key, sources, cache_dir, data_dir, int(top.cache_size), secrets, mtime)
+
+
+def _mount(document: Document, raw: Any, context: Context) -> Mounted:
+    path = ("sources", context.name)
+    if not _SOURCE_NAME.fullmatch(context.name):
+        raise document.error(path, "a source's name is up to 40 letters, digits, _ and -.")
+    if not isinstance(raw, dict) or "type" not in raw:
+        raise document.error(path, f"a source needs a `type`. {suggest('', _adapters())}")
+    if (kind := str(raw["type"])) not in _adapters():
+        raise document.error((*path, "type"), f"unknown type {kind!r}. {suggest(kind, _adapters())}")
+    adapter: type[Source] = _adapters()[kind].load()
+    settings = validate(document, path, raw, adapter.Config, context.base_dir)
+    if settings.trust == "trusted" and not adapter.may_be_trusted:
+        raise document.error((*path, "trust"), f"a {kind} source is always untrusted. Remove this key.")
+    try:
+        source = adapter(settings, context)
+    except ConfigError as error:
+        raise document.error((*path, *error.key), context.secrets.scrub(str(error))) from None
+    return Mounted(context.name, source, settings, _digest(context.secrets.scrub(repr(raw))))
+
+
+def _secrets_in(document: Document, value: Any, path: KeyPath) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _secrets_in(document, item, (*path, step))
+    elif isinstance(value, str):
+        if _SECRET_KEY.search(str(path[-1])):
+            yield value
+        for variable in document.variables.get(path, ()):
+            if _SECRET_KEY.search(variable):
+                yield os.environ.get(variable, "")
+
+
+@cache
+def _adapters() -> dict[str, EntryPoint]:
+    return {entry.name: entry for entry in sorted(entry_points(group="ctxfs.adapters"))}
+
+
+def _xdg(variable: str, default: str) -> Path:
+    return Path(os.environ.get(variable) or Path.home() / default).absolute() / "ctxfs"
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]

@@ -1,0 +1,121 @@
+"""Inodes, and the rule that makes the kernel's caches safe.
+
+An inode is bound to one content. It is bound anew only while nobody has it open, and then its cached pages are
+dropped at the next open. If somebody has, the path moves to a new inode and they keep the old one.
+"""
+
+import os
+import stat
+import time
+from itertools import count
+
+from pyfuse3 import ROOT_INODE, EntryAttributes, InodeT
+
+from overlay.tree import Entry, Leaf
+from overlay.tree.entry import Content
+
+MAX_TIMEOUT = 3600.0
+HOLD = 2.0
+_UID, _GID = os.getuid(), os.getgid()
+
+
+class Inode:
+    __slots__ = (
+        "content",
+        "entry",
+        "held_for",
+        "held_until",
+        "is_current",
+        "lookups",
+        "number",
+        "opens",
+        "pages_valid",
+        "parent",
+        "retried_by",
+        "size_told",
+    )
+
+    def __init__(self, number: InodeT, parent: InodeT, entry: Entry) -> None:
+        self.number, self.parent, self.entry = number, parent, entry
+        self.lookups = self.opens = 0
+        self.content: Content | None = None
+        self.is_current = False  # `content` is what `entry` holds.
+        self.size_told = False  # The kernel has been sent the size of `content`.
+        self.pages_valid = False
+        self.held_for, self.held_until = -1, 0.0
+        self.retried_by = -1
+
+    def holds(self, content: Content | None) -> bool:
+        return content is not None and self.content is not None and content.digest == self.content.digest
+
+    def bind(self, entry: Entry, content: Content | None) -> None:
+        self.entry, self.is_current = entry, content is not None
+        if content is not None:
+            if not self.holds(content):
+                self.size_told = self.pages_valid = False
+            self.content = content
+
+    def hold_for(self, pid: int) -> None:
+        """Let this caller's `open` see what its `stat` saw."""
+        self.held_for, self.held_until = pid, time.monotonic() + HOLD
+
+    def attributes(self) -> EntryAttributes:
+        entry, attributes = self.entry, EntryAttributes()
+        is_volatile = isinstance(entry, Leaf) and entry.volatile
+        timeout = 0 if is_volatile else min(entry.scope.time_left(), MAX_TIMEOUT)
+        attributes.st_ino = self.number
+        attributes.st_uid, attributes.st_gid = _UID, _GID
+        attributes.entry_timeout = timeout
+        attributes.st_blksize = 128 * 1024
+        if entry.is_folder:
+            attributes.st_mode = stat.S_IFDIR | 0o555
+            attributes.attr_timeout = timeout
+            mtime_ns = int((entry.mtime or 0) * 1e9)
+        else:
+            attributes.st_mode = stat.S_IFREG | 0o444
+            # With no timeout the kernel asks again before it shows a size, and `getattr` then renders the file.
+            attributes.attr_timeout = timeout if self.is_current else 0
+            _, size, mtime_ns, _ = self.content or ("", 0, 0, None)
+            attributes.st_size, attributes.st_blocks = size, (size + 511) // 512
+            self.size_told = self.content is not None
+        attributes.st_atime_ns = attributes.st_mtime_ns = attributes.st_ctime_ns = mtime_ns
+        return attributes
+
+
+class Inodes:
+    def __init__(self, root: Entry) -> None:
+        self.by_number = {ROOT_INODE: Inode(ROOT_INODE, ROOT_INODE, root)}
+        self._by_path: dict[str, Inode] = {}
+        self._numbers = count(ROOT_INODE + 1)
+
+    def attach(self, parent: InodeT, entry: Entry, pid: int = -2) -> Inode:
+        """The inode for an entry that a lookup or a listing has just found."""
+        inode = self._by_path.get(entry.path)
+        content = entry.known if isinstance(entry, Leaf) else None
+        if inode and inode.entry.is_folder == entry.is_folder:
+            inode.parent = parent
+            if inode.is_current and (
+                inode.entry is entry or (inode.held_for == pid and time.monotonic() < inode.held_until)
+            ):
+                return inode
+            if entry.is_folder or not inode.opens or inode.holds(content):
+                inode.bind(entry, content)
+                return inode
+        inode = Inode(InodeT(next(self._numbers)), parent, entry)
+        inode.bind(entry, content)
+        self.by_number[inode.number] = self._by_path[entry.path] = inode
+        return inode
+
+    def detach(self, inode: Inode) -> None:
+        """The next lookup of its path gets a new inode."""
+        if self._by_path.get(inode.entry.path) is inode:
+            del self._by_path[inode.entry.path]
+
+    def forget(self, inode: Inode, lookups: int) -> None:
+        inode.lookups -= lookups
+        if inode.lookups <= 0 and inode.number != ROOT_INODE:
+            self.detach(inode)
+            del self.by_number[inode.number]
+
+    def below(self, path: str) -> list[Inode]:
+        return [inode for known, inode in list(self._by_path.items()) if known.startswith(f"{path}/")]

@@ -1,0 +1,233 @@
+"""The kernel's requests. Whatever the tree already knows is answered on the loop, with no thread."""
+
+import errno
+import functools
+import os
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from contextlib import suppress
+from itertools import count
+from typing import Any, NamedTuple, ParamSpec, TypeVar
+
+import pyfuse3
+import trio
+from pyfuse3 import (
+    EntryAttributes,
+    FileHandleT,
+    FileInfo,
+    FUSEError,
+    InodeT,
+    ReaddirToken,
+    RequestContext,
+    StatvfsData,
+)
+
+from overlay.contract import SourceError
+from overlay.stores.blobs import Blob
+from overlay.tree import Entry, Folder, Leaf, NotFound, Tree
+from overlay.tree.entry import Content
+
+from .inodes import Inode, Inodes
+from .waiting import Workers
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_XATTRS: dict[bytes, Callable[[Entry], str]] = {
+    b"user.ctxfs.trust": lambda entry: entry.scope.trust,
+    b"user.ctxfs.origin": lambda entry: entry.origin,
+}
+
+
+def handler(method: Callable[P, Awaitable[T]]) -> Callable[P, Coroutine[Any, Any, T]]:
+    """Any exception but FUSEError would end the mount."""
+
+    @functools.wraps(method)
+    async def guarded(*args: P.args, **kwargs: P.kwargs) -> T:
+        try:
+            return await method(*args, **kwargs)
+        except FUSEError:
+            raise
+        except NotFound:
+            raise FUSEError(errno.ENOENT) from None
+        except SourceError:  # The tree has put it in `.errors`.
+            raise FUSEError(errno.EIO) from None
+        except Exception as error:
+            assert isinstance(args[0], Operations)
+            args[0].tree.stores.errors.record(method.__name__, error)
+            raise FUSEError(errno.EIO) from None
+
+    return guarded
+
+
+class OpenFile(NamedTuple):
+    inode: Inode
+    content: Content
+    blob: Blob
+
+
+class Operations(pyfuse3.Operations):
+    supports_dot_lookup = False
+
+    def __init__(self, tree: Tree) -> None:
+        super().__init__()
+        self.tree = tree
+        self.inodes = Inodes(tree)
+        self.workers = Workers()
+        self._handles = count(1)
+        self._files: dict[int, OpenFile] = {}
+        self._directories: dict[int, tuple[InodeT, list[Entry]]] = {}
+        for feed in tree.feeds:
+            feed.on_refresh = self._invalidate_below
+
+    @handler
+    async def lookup(self, parent_inode: InodeT, name: bytes, ctx: RequestContext) -> EntryAttributes:
+        folder, text = self._folder(parent_inode), os.fsdecode(name)
+        entry = folder.ready_child(text)
+        if entry is None and not folder.surely_lacks(text):
+            entry = await self.workers.run(folder, ctx.pid, lambda: self._fresh(folder).lookup(text))
+        if entry is None:
+            raise FUSEError(errno.ENOENT)
+        inode = self.inodes.attach(parent_inode, entry, ctx.pid)
+        inode.lookups += 1
+        return inode.attributes()
+
+    async def forget(self, inode_list: Sequence[tuple[InodeT, int]]) -> None:
+        for number, lookups in inode_list:
+            if inode := self.inodes.by_number.get(number):
+                self.inodes.forget(inode, lookups)
+
+    @handler
+    async def getattr(self, inode: InodeT, ctx: RequestContext) -> EntryAttributes:
+        node = self.inodes.by_number[inode]
+        leaf = node.entry
+        if isinstance(leaf, Leaf) and not node.is_current and not node.opens:
+            leaf.will_be_read()
+            self._settle(node, leaf, leaf.known or await self.workers.run(leaf, ctx.pid, leaf.content), ctx.pid)
+        return node.attributes()
+
+    @handler
+    async def open(self, inode: InodeT, flags: int, ctx: RequestContext) -> FileInfo:
+        node = self.inodes.by_number[inode]
+        leaf, content = node.entry, node.content
+        assert isinstance(leaf, Leaf)
+        if leaf.refusal:
+            raise self.tree.stores.errors.record(leaf.path, leaf.refusal)
+        leaf.will_be_read()
+        if not (content and node.is_current and (blob := leaf.open_ready(content))):
+            content, blob = await self.workers.run(leaf, ctx.pid, leaf.open)
+            if not self._settle(node, leaf, content, ctx.pid):
+                blob.close()
+                raise FUSEError(errno.ESTALE)
+        if not node.size_told and node.retried_by != ctx.pid:
+            # `sendfile` and `mmap` trust the size that the kernel has. This makes it look the name up and try again.
+            node.retried_by = ctx.pid
+            node.hold_for(ctx.pid)
+            blob.close()
+            raise FUSEError(errno.ESTALE)
+
+        direct = not node.size_told or content.failure is not None
+        handle = FileHandleT(next(self._handles))
+        self._files[handle] = OpenFile(node, content, blob)
+        info = FileInfo(handle, direct_io=direct, keep_cache=node.pages_valid)
+        node.opens += 1
+        node.pages_valid = node.pages_valid or not direct
+        node.held_for = node.retried_by = -1
+        return info
+
+    @handler
+    async def read(self, fh: FileHandleT, off: int, size: int) -> bytes:
+        _, content, blob = self._files[fh]
+        if content.failure and off >= content.size:
+            raise FUSEError(errno.EIO)
+        size = max(0, min(size, content.size - off))
+        data = blob.read_ready(off, size)
+        if data is None:
+            data = await trio.to_thread.run_sync(blob.read, off, size)
+        if len(data) < size:
+            raise SourceError("the cached copy was cut short")
+        return data
+
+    @handler
+    async def release(self, fh: FileHandleT) -> None:
+        inode, _, blob = self._files.pop(fh)
+        inode.opens -= 1
+        blob.close()
+
+    @handler
+    async def opendir(self, inode: InodeT, ctx: RequestContext) -> FileHandleT:
+        # The wait is here because the kernel holds the directory's lock during `readdir`.
+        folder = self._folder(inode)
+        listing = folder.ready_listing() or await self.workers.run(
+            folder, ctx.pid, lambda: self._fresh(folder).preload()
+        )
+        handle = FileHandleT(next(self._handles))
+        self._directories[handle] = (inode, list(listing.entries.values()))
+        return handle
+
+    @handler
+    async def readdir(self, fh: FileHandleT, start_id: int, token: ReaddirToken) -> None:
+        parent, entries = self._directories[fh]
+        for position in range(start_id, len(entries)):
+            entry = entries[position]
+            inode = self.inodes.attach(parent, entry)
+            was_told = inode.size_told
+            if not pyfuse3.readdir_reply(token, os.fsencode(entry.name), inode.attributes(), position + 1):
+                inode.size_told = was_told
+                self.inodes.forget(inode, 0)
+                return
+            inode.lookups += 1
+
+    @handler
+    async def releasedir(self, fh: FileHandleT) -> None:
+        del self._directories[fh]
+
+    async def getxattr(self, inode: InodeT, name: bytes, ctx: RequestContext) -> bytes:
+        if name not in _XATTRS or inode not in self.inodes.by_number:
+            raise FUSEError(pyfuse3.ENOATTR)
+        return _XATTRS[name](self.inodes.by_number[inode].entry).encode(errors="replace")
+
+    async def listxattr(self, inode: InodeT, ctx: RequestContext) -> Sequence[bytes]:
+        return list(_XATTRS)
+
+    async def statfs(self, ctx: RequestContext) -> StatvfsData:
+        data = StatvfsData()
+        data.f_bsize = data.f_frsize = 4096
+        data.f_namemax = 255
+        return data
+
+    def _folder(self, inode: InodeT) -> Folder:
+        folder = self.inodes.by_number[inode].entry
+        assert isinstance(folder, Folder)
+        return folder
+
+    def _fresh(self, folder: Folder) -> Folder:
+        """A shell can sit in a directory long after its snapshot has expired."""
+        if folder.scope.time_left():
+            return folder
+        fresh = self.tree.resolve(folder.path)
+        if not isinstance(fresh, Folder):
+            raise FUSEError(errno.ENOTDIR)
+        return fresh
+
+    def _settle(self, inode: Inode, leaf: Leaf, content: Content, pid: int) -> bool:
+        """Bind what was just rendered, unless another version was opened meanwhile."""
+        if inode.opens and not inode.holds(content):
+            self.inodes.detach(inode)
+            return False
+        inode.bind(leaf, content)
+        inode.hold_for(pid)
+        return True
+
+    def _invalidate_below(self, folder: Folder) -> None:
+        """Drop the kernel's names before their timeouts. It blocks on the kernel, so it runs in a worker."""
+        for inode in self.inodes.below(folder.path):
+            entry = inode.entry
+            if isinstance(entry, Leaf) and entry.volatile:
+                continue
+            inode.held_for = -1
+            if entry.is_folder:  # Dropping the name of one that lives on would break `pwd` inside it.
+                with suppress(NotFound, SourceError):
+                    if self.tree.resolve(entry.path).is_folder:
+                        continue
+            with suppress(OSError):
+                pyfuse3.invalidate_entry(inode.parent, os.fsencode(entry.name))

@@ -1,0 +1,63 @@
+"""The life of a mount."""
+
+import gc
+import logging
+import logging.handlers
+import resource
+import signal
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import pyfuse3
+import trio
+
+from overlay.config import Config
+from overlay.tree import Tree
+
+from .mounts import SUBTYPE, MountError, prepare
+from .operations import Operations
+
+MAX_REQUESTS = 2000  # Waiting requests are cheap, and must never crowd out the others.
+
+
+def serve(config: Config, directory: Path, allow_other: bool, on_ready: Callable[[], None]) -> None:
+    """Mount, and return when unmounted or told to stop."""
+    prepare(directory)
+    options = {"ro", f"fsname={config.key}", f"subtype={SUBTYPE}"} | ({"allow_other"} if allow_other else set())
+    with Tree(config) as tree:
+        _tune_process(config.cache_dir / "daemon.log")
+        try:
+            pyfuse3.init(Operations(tree), str(directory), options)
+        except RuntimeError:
+            raise MountError(
+                "The system refused the mount. It needs the fuse3 package and access to /dev/fuse; "
+                "--allow-other also needs user_allow_other in /etc/fuse.conf."
+            ) from None
+        try:
+            trio.run(_until_stopped, on_ready)
+        finally:
+            pyfuse3.close(unmount=True)
+
+
+async def _until_stopped(on_ready: Callable[[], None]) -> None:
+    async def answer_requests() -> None:
+        await pyfuse3.main(max_tasks=MAX_REQUESTS)
+        nursery.cancel_scope.cancel()
+
+    with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(answer_requests)
+            on_ready()
+            await anext(signals)
+            nursery.cancel_scope.cancel()
+
+
+def _tune_process(log_path: Path) -> None:
+    log_file = logging.handlers.RotatingFileHandler(log_path, maxBytes=1_000_000, backupCount=1, delay=True)
+    logging.basicConfig(format="%(asctime)s %(name)s: %(message)s", handlers=[log_file, logging.StreamHandler()])
+    sys.setswitchinterval(0.001)  # The loop gets the interpreter back from a busy worker sooner.
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    gc.freeze()
+    gc.set_threshold(20_000, 10, 10)

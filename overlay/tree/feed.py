@@ -1,0 +1,238 @@
+"""Keeps one source's part of the tree fresh, without ever making a reader wait long for it."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+
+from overlay.config import Mounted
+from overlay.contract import Directory, Node, Snapshot, SourceError, check_cancelled
+
+from .entry import Entry, Generated
+from .errors import explain
+from .folder import Folder, Listing
+from .index import Intro
+from .nodes import DirectoryFolder
+from .scope import Scope, Service
+from .trust import one_line, quote
+
+PATIENCE = 4.0  # How long after a load began its readers still wait for it.
+PATIENCE_AFTER_FAILURE = 1.0
+MAX_RETRY_DELAY = 15.0
+INTERIM = 0.4  # How long a view serves while a better one is on its way.
+REFRESH_DEADLINE = 600
+
+
+class Nothing(Directory):
+    def children(self) -> Sequence[Node]:
+        return ()
+
+
+NO_COPY = Snapshot(Nothing(), 0)
+
+
+class View(DirectoryFolder):
+    """The top directory of one snapshot."""
+
+    def __init__(self, feed: "Feed", root: Directory, scope: Scope) -> None:
+        super().__init__(feed, feed.name, root)
+        self.path, self.folder_path, self.scope = feed.path, feed.folder_path, scope
+        self.feed = feed
+
+    def intro(self) -> Intro:
+        intro = super().intro()
+        if description := self.feed.mounted.settings.description:
+            intro.paragraphs.insert(0, one_line(description, 600))
+        refresh = self.example("cat {path}/.refresh", "re-read the source now")
+        intro.examples = [*intro.examples, refresh]
+        return intro
+
+
+class Feed(Folder):
+    """A source's directory. It lasts as long as the tree, and passes each question to the current View."""
+
+    def __init__(self, zone: Folder, mounted: Mounted, salt: str, services: Mapping[str, Service]) -> None:
+        super().__init__(zone, mounted.name, mounted.source.origin)
+        self.mounted, self.source = mounted, mounted.source
+        self.ttl = float(self.source.ttl if mounted.settings.ttl is None else mounted.settings.ttl)
+        self.patience = PATIENCE
+        self.on_refresh: Callable[[Feed], None] = lambda feed: None
+        self._salt = f"{salt}{mounted.fingerprint}"
+        self._services = {**services, ".refresh": self._refresh_file}
+        self.scope = self._new_scope("")
+
+        self._changed = threading.Condition()
+        self._view: View | None = None
+        self._snapshot = NO_COPY
+        self._expires = 0.0  # When the next reader starts a load.
+        self._loading_since: float | None = None
+        self._loads = 0
+        self._failure: SourceError | None = None
+        self._failures = 0
+
+    def view(self) -> View:
+        if view := self._fresh_view():
+            return view
+        with self._changed:
+            if view := self._fresh_view():
+                return view
+            if self._view is None:
+                self._adopt_saved()
+            elif self._view.scope.doubted:
+                self._expires = 0
+            if time.monotonic() >= self._expires:
+                self._start_load()
+            patience = PATIENCE_AFTER_FAILURE if self._failure else self.patience
+            while self._loading_since is not None and time.monotonic() < self._loading_since + patience:
+                self._wait()
+            if self._loading_since is not None and not self._fresh_view():
+                self._adopt_saved()
+            return self._fresh_view() or self._show()
+
+    def refresh(self) -> str:
+        """Load again, starting after this call, and wait for the end."""
+        with self._changed:
+            while self._loading_since is not None:
+                self._wait()
+            loads = self._loads
+            self._start_load()
+            while self._loads == loads:
+                self._wait()
+            self._show()
+            failure = self._failure
+        self.on_refresh(self)
+        if failure:
+            raise failure
+        return f"Refreshed {self.path}.\n"
+
+    def status(self) -> str:
+        age = f"copy is {_span(time.time() - self._snapshot.taken_at)} old" if self._snapshot.taken_at else ""
+        facts = [age]
+        if (since := self._loading_since) is not None:
+            progress = self.source.progress()
+            facts.append(f"syncing for {_span(time.monotonic() - since)}" + (progress and f" ({progress})"))
+        problem = explain(self._failure) if self._failure else self._snapshot.root.problem
+        if problem:
+            state = "FAILING" if self._failure else "INCOMPLETE"
+            facts = [state, *facts, quote(self.scope.stores.errors.secrets.scrub(problem), 600)]
+        elif age:
+            facts.insert(0, "ok")
+        return f"{self.path}: {'; '.join(filter(None, facts)) or 'not read yet'}"
+
+    # A Folder's answers come from the View.
+
+    def listing(self) -> Listing:
+        return self.view().listing()
+
+    def preload(self) -> Listing:
+        return self.view().preload()
+
+    def lookup(self, name: str) -> Entry | None:
+        return self._refresh_file(self, name) if name == ".refresh" else self.view().lookup(name)
+
+    def ready_listing(self) -> Listing | None:
+        return self._view.ready_listing() if self._view else None
+
+    def ready_child(self, name: str) -> Entry | None:
+        return self._view.ready_child(name) if self._view else None
+
+    def facts(self) -> str:
+        return self.source.kind
+
+    def _refresh_file(self, folder: Folder, name: str) -> Entry:
+        leaf = Generated(folder, name, self.refresh, volatile=True)
+        leaf.deadline, leaf.scope = REFRESH_DEADLINE, self.scope
+        return leaf
+
+    def _fresh_view(self) -> View | None:
+        view = self._view
+        return view if view and view.scope.time_left() else None
+
+    def _wait(self) -> None:
+        self._changed.wait(0.1)
+        check_cancelled()
+
+    def _adopt_saved(self) -> None:
+        with suppress(SourceError), self.scope.guard(self.path):
+            self._make_folders()
+            saved = self.source.saved()
+            if saved and saved.taken_at >= self._snapshot.taken_at:
+                self._adopt(saved)
+
+    def _adopt(self, snapshot: Snapshot) -> None:
+        age = time.time() - snapshot.taken_at
+        self._snapshot = snapshot
+        self._expires = time.monotonic() + (self.ttl - age if age >= 0 else 0)
+
+    def _make_folders(self) -> None:
+        for folder in (self.source.context.cache_dir, self.source.context.data_dir):
+            for level in (folder.parent.parent, folder):
+                level.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def _start_load(self) -> None:
+        if self._loading_since is None:
+            self._loading_since = time.monotonic()
+            threading.Thread(target=self._load, name=f"load-{self.name}", daemon=True).start()
+
+    def _load(self) -> None:
+        snapshot, failure = None, None
+        try:
+            self._make_folders()
+            snapshot = self.source.load()
+        except Exception as error:
+            failure = self.scope.stores.errors.record(self.path, error)
+        with self._changed:
+            if snapshot:
+                self._adopt(snapshot)
+                # A load that outlasts the ttl must still be of use, or readers would never see its result.
+                self._expires = max(self._expires, time.monotonic() + self.ttl / 2)
+                self._failures = 0
+            else:
+                self._adopt_saved()
+                self._expires = time.monotonic() + min(MAX_RETRY_DELAY, 2.0**self._failures, max(self.ttl, 1))
+                self._failures = min(self._failures + 1, 10)
+            self._failure, self._loading_since = failure, None
+            self._loads += 1
+            self._show()
+            self._changed.notify_all()
+
+    def _show(self) -> View:
+        """Bring the view in line with the state. One that would be the same keeps all that it has learnt."""
+        problem, view = self._problem(), self._view
+        if not view or view.node is not self._snapshot.root or view.scope.problem != problem or view.scope.doubted:
+            if view:
+                view.scope.fresh_until = 0
+            view = View(self, self._snapshot.root, self._new_scope(problem))
+        is_interim = self._loading_since is not None
+        view.scope.fresh_until = time.monotonic() + INTERIM if is_interim else self._expires
+        self._view = view
+        return view
+
+    def _problem(self) -> str:
+        has_copy = self._snapshot.taken_at > 0
+        if self._failure:
+            shown = "This is the last good copy" if has_copy else "There is no whole copy yet"
+            return f"{shown}, because the source failed: {explain(self._failure)}"
+        if self._loading_since is None:
+            return ""
+        state = "This copy is out of date, and a refresh" if has_copy else "The first sync"
+        return f"{state} is under way. See .status, or wait for the end with: cat {self.path}/.refresh"
+
+    def _new_scope(self, problem: str) -> Scope:
+        settings = self.mounted.settings
+        return Scope(
+            self.scope.stores,
+            self._services,
+            self.name,
+            settings.trust,
+            self._salt,
+            problem,
+            int(settings.walk_limit),
+        )
+
+
+def _span(seconds: float) -> str:
+    for unit, length in (("d", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds // length:.0f} {unit}"
+    return f"{max(0, seconds):.0f} s"
