@@ -2,9 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
 
-from overlay.contract import Detail, Directory, Document, Example, Node, plural, visible
+from overlay.contract import Detail, Directory, Document, Example, Node, lazy, plural, visible
 
 from .names import day, month
 from .store import Store, StoredText, Transcript
@@ -65,8 +64,8 @@ class Session(Directory):
         ]
         self.facts = ", ".join(str(fact) for fact in facts if fact)
 
-    @cached_property
-    def details(self) -> Sequence[Detail]:  # type: ignore[override]
+    @lazy
+    def details(self) -> Sequence[Detail]:
         summary = self.summary
         details = [
             Detail("Request", summary.request),

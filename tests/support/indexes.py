@@ -1,0 +1,22 @@
+"""Reads a generated README as a reader would."""
+
+import posixpath
+import re
+from urllib.parse import unquote
+
+_QUOTED = r'"(?:\\.|[^"\\])*"'
+
+
+def links(path, text):
+    """Where its links lead, from the tree's root."""
+    targets = re.findall(r"\]\(([^)\s]+)\)", re.sub(_QUOTED, "", text))
+    return [posixpath.normpath(posixpath.join(posixpath.dirname(path), unquote(target))) for target in targets]
+
+
+def commands(text):
+    return [line for block in re.findall(r"(?ms)^```sh\n(.*?)^```$", text) for line in block.splitlines()]
+
+
+def assert_within_budget(path, text):
+    assert len(text.encode()) <= (2500 if path == "README.md" else 6000), path
+    assert len(re.findall(r"(?m)^- ", text)) <= 30, path
