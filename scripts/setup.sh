@@ -40,3 +40,17 @@ need_python_tool() {
     "$home/bin/python" -m pip install -q --disable-pip-version-check "${@:2}"
     touch "$home/installed"
 }
+
+# need_conda_tool NAME ARGUMENT...: a conda-forge environment in .tools/NAME.
+need_conda_tool() {
+    local home=$PWD/.tools/$1
+    [ -e "$home/installed" ] && return
+    if ! command -v micromamba >/dev/null; then
+        echo "The $1 server comes from conda-forge. Install micromamba (https://mamba.readthedocs.io) first." >&2
+        exit 1
+    fi
+    echo "Installing $1 in .tools"
+    rm -rf "$home"
+    micromamba create -y -q -p "$home" --override-channels -c conda-forge "${@:2}" >/dev/null
+    touch "$home/installed"
+}

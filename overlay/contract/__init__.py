@@ -11,7 +11,7 @@ from .nodes import Detail, Directory, Document, Example, File, Node, bucket_for
 from .secrets import Secrets
 from .settings import Duration, Options, Size, SourceConfig
 from .source import Context, Snapshot, Source
-from .table import Column, Extent, Key, Reference, Scan, Table
+from .table import Column, Extent, Filter, Key, Reference, Scan, Table
 from .text import FRAME_BYTES, plural, split_text, visible
 
 __all__ = [
@@ -26,6 +26,7 @@ __all__ = [
     "Example",
     "Extent",
     "File",
+    "Filter",
     "Key",
     "Node",
     "Options",

@@ -65,7 +65,10 @@ class File(Node):
     size: int | None = None  # An estimate will do: it is for the index. `stat` gives the true size.
     version: str | None = None  # The same version promises the same bytes, across restarts too.
 
+    sql_names: Sequence[str] = ()  # The tables, among `Source.tables`, that this file holds.
+
     def read(self) -> Iterable[bytes]:
+        """Raise SourceError if the bytes changed while they were read."""
         raise NotImplementedError
 
 

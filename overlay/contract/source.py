@@ -3,7 +3,7 @@
 import fcntl
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 from .nodes import Directory
 from .secrets import Secrets
 from .settings import SourceConfig
+from .table import Table
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Context:
     cache_dir: Path  # For what can be fetched again. It may be deleted at any time.
     data_dir: Path  # For what cannot be rebuilt.
     secrets: Secrets = field(default_factory=Secrets)
+    off_limits: list[Path] = field(default_factory=list)  # Our mount and stores, resolved: never show or enter them.
 
     @contextmanager
     def sole_writer(self) -> Iterator[None]:
@@ -52,6 +54,8 @@ class Source(ABC):
     origin: str  # Where the data comes from, with no credential: "postgresql://db.example/shop".
     ttl: float = 300  # Seconds that a snapshot is served, unless the config says. Local sources use LOCAL_TTL.
     may_be_trusted: bool = True
+    dialect: str = ""  # "PostgreSQL", if `query` works. It gives the source a `.sql/` of its own.
+    local_paths: Sequence[Path] = ()  # What it reads from this machine. None of it may lie inside the mount.
 
     LOCAL_TTL = 0.5
 
@@ -73,6 +77,18 @@ class Source(ABC):
         A copy that was never completed has `taken_at=0`.
         """
         return None
+
+    def tables(self, root: Directory) -> Iterable[Table]:
+        """What root SQL sees of a snapshot, each table as `<source>.<name>`. Finding the names must be cheap."""
+        return [node for node in root.children() if isinstance(node, Table)]
+
+    def query(self, sql: str) -> Iterable[bytes]:
+        """Answer one read-only statement in the source's own `dialect`, or raise QueryError.
+
+        Gives chunks of whole lines, each line a JSON array: first the column names, then the rows, with values
+        spelled as `Table.rows` spells them. The tree limits time (by cancelling) and size (by closing).
+        """
+        raise NotImplementedError
 
     def progress(self) -> str:
         """What a running `load` is doing, for `.status`: "issues: 4,200 records so far"."""

@@ -1,9 +1,14 @@
 """Tables. An adapter supplies rows; the tree lays out the README, `schema.sql` and `rows/`."""
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from pathlib import Path
+from typing import Literal, NamedTuple
 
+import msgspec
+
+from .cancel import check_cancelled
 from .nodes import Node
 
 Key = tuple[str, ...]
@@ -16,6 +21,11 @@ class Column:
     type: str  # As the source spells it.
     nullable: bool = True
     comment: str = ""
+
+    # The DuckDB type for root SQL, to which each JSON value is cast: "DECIMAL(12,2)", "TIMESTAMPTZ", "INTEGER[]",
+    # "JSON". "BLOB" reads "\\x00ff". Empty means that the values decide. A column with a value that the type would
+    # not hold exactly falls back to text, or to JSON if its values are of mixed kinds.
+    sql_type: str = ""
 
 
 class Reference(NamedTuple):
@@ -32,6 +42,15 @@ class Extent(NamedTuple):
     exact: bool  # Whether `rows` was counted.
 
 
+class Filter(NamedTuple):
+    """A comparison as DuckDB makes it. Values are ints for a numeric `sql_type`, and otherwise text: ISO and in
+    UTC for dates and timestamps. Other text comes only with "in", which has one value for an equality."""
+
+    column: str
+    operator: Literal["in", "<", "<=", ">", ">="]
+    values: tuple[str | int, ...]
+
+
 @dataclass(frozen=True)
 class Scan:
     """The rows from `low` (included) to `high` (excluded). None leaves an end open."""
@@ -39,6 +58,11 @@ class Scan:
     low: Key | None = None
     high: Key | None = None
     limit: int | None = None
+
+    # Hints from root SQL. A table may give more columns and more rows than these ask for, but never fewer.
+    columns: tuple[str, ...] | None = None
+    filters: tuple[Filter, ...] = ()
+    ordered: bool = True
 
 
 class Table(Node):
@@ -52,6 +76,8 @@ class Table(Node):
     # The size as JSON Lines, roughly, for the `walk_limit`. Every table of a source is asked, so this must
     # cost no query of its own. None means unknown.
     weight: int | None = None
+
+    can_sample: bool = True  # Whether the README may read a few rows for its examples.
 
     def ddl(self) -> str:
         """The text of `schema.sql`."""
@@ -75,3 +101,16 @@ class Table(Node):
         that makes no sense.
         """
         raise NotImplementedError
+
+    def matching(self, column: str, value: str) -> Iterable[bytes]:
+        """As `rows`, for `.by/`: exactly the rows whose `column` is spelled `value`. Override it to use an index."""
+        decoder = msgspec.json.Decoder(dict[str, msgspec.Raw])
+        spellings = {value.encode(errors="replace"), json.dumps(value, ensure_ascii=False).encode(errors="replace")}
+        for chunk in self.rows(Scan()):
+            check_cancelled()
+            lines = chunk.split(b"\n")[:-1]
+            yield b"".join(line + b"\n" for line in lines if bytes(decoder.decode(line).get(column, b"")) in spellings)
+
+    def parquet(self) -> Path | None:
+        """A local Parquet file of exactly this table, if there is one. Root SQL then reads it and not `rows`."""
+        return None
