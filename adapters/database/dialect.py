@@ -1,13 +1,15 @@
 """The seam between the shared code and one kind of database."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from overlay.contract import Key, SourceError
+from overlay.contract import Column, Filter, Key, QueryError, SourceError
 
-from .relation import Order, Relation
+from .grammar import Grammar, Statement
+from .relation import Hidden, Order, Relation
 
 STATEMENT_SECONDS = 300.0
 LOCK_SECONDS = 5
@@ -22,11 +24,20 @@ class TooSlow(SourceError):
         )
 
 
+class UnknownColumn(QueryError):
+    """A reader's statement names one. The columns that exist are added to the message."""
+
+
+Bind = Callable[[object], str]
+"""Adds a value to a statement and gives its placeholder, which may be used several times and in any order."""
+
+
 class Selection(NamedTuple):
     """A SELECT without its column list. The relation goes by `t`."""
 
     clauses: str
     values: Sequence[object] = ()
+    small: bool = False  # A part or a sample, as opposed to a scan of unknown length.
 
 
 class Session(ABC):
@@ -44,7 +55,21 @@ class Session(ABC):
 
     @abstractmethod
     def lines(self, relation: Relation, selection: Selection) -> Generator[bytes, None, None]:
-        """The selected rows as chunks of JSON Lines, in bounded memory."""
+        """The selected rows as chunks of JSON Lines, in bounded memory. `relation` may have only some columns.
+
+        Raises QueryError for a bound value that the server cannot read as its column's type.
+        """
+
+    def answer(self, statement: Statement) -> Generator[bytes, None, None]:
+        """A reader's statement, as `Source.query` answers it. Closing the generator stops it on the server.
+
+        Whatever is the statement's own fault is a QueryError, and UnknownColumn where that fits.
+        """
+        raise NotImplementedError
+
+    def withholds(self, hidden: Sequence[Hidden]) -> bool:
+        """Whether the database itself will keep all of this from the `answer` that follows."""
+        return False
 
     @abstractmethod
     def catalog(self) -> list[Relation]: ...
@@ -73,6 +98,10 @@ class Dialect(ABC):
     origin: str
     ttl: float
     count_limit: int  # Counting this many rows is quick.
+    may_scan = True  # If not, sizes come from `Relation.rows` and `weight` alone, and READMEs sample nothing.
+    local_paths: Sequence[Path] = ()
+    language = ""  # "PostgreSQL", if its sessions `answer`. Then it needs a grammar.
+    grammar: Grammar
 
     @abstractmethod
     def connect(self) -> Session: ...
@@ -93,6 +122,33 @@ class Dialect(ABC):
     def key_values(self, order: Order, key: Key) -> Sequence[object]:
         """The reverse of `key_at`."""
 
+    def match_test(self, column: Column, value: str, bind: Bind) -> str:
+        """A condition for exactly the rows whose column has the value that `rows` spells so. Case counts.
+
+        A value that cannot be of the column's type is a QueryError (`not_a_value`), here or from `lines`.
+        """
+        return self.comparison(column, "=", [bind(value)])
+
+    def filter_test(self, column: Column, filter: Filter, bind: Bind) -> str | None:
+        """A condition that keeps at least the rows that DuckDB would, and cannot fail. If unsure, bind nothing and
+        give None. `comparison` writes the plain one."""
+        return None
+
+    def comparison(self, column: Column, operator: str, marks: Sequence[str]) -> str:
+        return f"{self.column(column.name)} {operator} ({', '.join(marks)})"
+
+    def compare_keys(self, columns: Sequence[str], operator: str, marks: Sequence[str]) -> str:
+        """Compare in sort order, by `<`, `>` or `>=`."""
+        return f"({', '.join(columns)}) {operator} ({', '.join(marks)})"
+
+    def window(self, limit: int, offset: int = 0) -> str:
+        return f"limit {limit:d} offset {offset:d}" if offset else f"limit {limit:d}"
+
+    def count(self, session: Session, relation: Relation) -> int:
+        """The rows, but no more than `count_limit`."""
+        sql = f"select count(*) from (select 1 as one from {relation.sql} {self.window(self.count_limit)}) s"
+        return int(session.query(sql)[0][0])
+
     def quote(self, name: str) -> str:
         return quote(name)
 
@@ -103,6 +159,10 @@ class Dialect(ABC):
 def quote(name: str) -> str:
     """An identifier in standard SQL."""
     return '"' + name.replace('"', '""') + '"'
+
+
+def not_a_value(column: Column, value: str) -> QueryError:
+    return QueryError(f"{value!r} is not a value of the column {column.name!r}, whose type is {column.type!r}")
 
 
 def chunked(lines: Iterable[bytes]) -> Iterator[bytes]:

@@ -3,20 +3,27 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from overlay.contract import Options, SourceError
 
-from .relation import Relation
+from .relation import Hidden, Relation
+
+
+class Visible(NamedTuple):
+    relations: list[Relation]
+    hidden: list[Hidden]
+    withheld_views: int = 0  # These two count what no pattern names, but may read something excluded.
+    withheld_columns: int = 0
 
 
 class Exclude(Options):
     tables: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()
 
-    def apply(self, relations: list[Relation]) -> tuple[list[Relation], int]:
-        """What may be shown, and the number of views withheld because they read something excluded."""
+    def apply(self, relations: list[Relation]) -> Visible:
         if not self.tables and not self.columns:
-            return relations, 0
+            return Visible(relations, [])
         tables = _matching("tables", self.tables, [relation.name for relation in relations])
         every_column = [f"{r.name}.{column.name}" for r in relations for column in r.columns]
         matched = _matching("columns", self.columns, every_column)
@@ -42,14 +49,19 @@ class Exclude(Options):
                 redacted=is_hidden(name, ["*"]) or references != relation.references,
             )
 
-        named = len(tables)
-        while leaking := {
-            relation.name
-            for relation in relations
-            if relation.name not in tables and any(is_hidden(t, [column]) for t, column in relation.reads)
-        }:
-            tables |= leaking
-        return [redact(relation) for relation in relations if relation.name not in tables], len(tables) - named
+        named_tables, named_columns = len(tables), len(columns)
+        while True:
+            before = len(tables), len(columns)
+            for r in (r for r in relations if r.name not in tables):
+                columns |= {(r.name, name) for name, inputs in r.derived.items() if is_hidden(r.name, inputs)}
+                if r.opaque or any(is_hidden(table, [column]) for table, column in r.reads):
+                    tables.add(r.name)
+            if (len(tables), len(columns)) == before:
+                break
+        shown = [relation for relation in relations if relation.name not in tables]
+        hidden = [Hidden(relation, None) for relation in relations if relation.name in tables]
+        hidden += [Hidden(r, c.name) for r in shown for c in r.columns if is_hidden(r.name, [c.name])]
+        return Visible(list(map(redact, shown)), hidden, len(tables) - named_tables, len(columns) - named_columns)
 
 
 def _matching(key: str, patterns: Iterable[str], names: list[str]) -> set[str]:

@@ -1,9 +1,13 @@
 """What a catalog says about one table or view."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from overlay.contract import Column, Reference, SourceError
+
+
+MAX_LISTED = 200
 
 
 class Order(NamedTuple):
@@ -32,6 +36,8 @@ class Relation:
     problem: str = ""
     denied: set[str] = field(default_factory=set)  # Columns that the role may not read.
     reads: set[tuple[str, str]] = field(default_factory=set)  # A view's (table, column) pairs; "*" is all.
+    opaque: bool = False  # It may read more than `reads`, through a function say. Any exclusion withholds it.
+    derived: dict[str, set[str]] = field(default_factory=dict)  # What each generated column reads; "*" is any.
     redacted: bool = False  # Its own definition may name something that is excluded.
 
     @property
@@ -44,3 +50,16 @@ class Relation:
 
     def gone(self) -> SourceError:
         return SourceError(f"the {self.kind} no longer exists", "Read .refresh in this source.")
+
+
+class Hidden(NamedTuple):
+    """Something that the config excludes, or that would give such a thing away."""
+
+    relation: Relation
+    column: str | None  # None is the whole relation.
+
+
+def listed(names: Sequence[str]) -> str:
+    """Names for a message."""
+    more = f" and {len(names) - MAX_LISTED:,} more" if len(names) > MAX_LISTED else ""
+    return ", ".join(name if name.isidentifier() else repr(name) for name in names[:MAX_LISTED]) + more

@@ -3,8 +3,8 @@
 import hashlib
 import re
 import time
-from collections.abc import Sequence
-from typing import Annotated
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Annotated
 from urllib.parse import unquote
 
 import msgspec
@@ -12,11 +12,14 @@ import msgspec
 from overlay.contract import ConfigError, Context, Directory, Snapshot, Source, SourceConfig, plural
 
 from .dialect import Dialect
-from .exclude import Exclude
+from .exclude import Exclude, Visible
 from .pool import Pool
 from .postgres import Postgres
 from .sqlite import Sqlite
 from .table import DatabaseTable
+
+if TYPE_CHECKING:
+    from .native import NativeSql
 
 ROW_FORMAT = 1  # Part of every version. Raise it when the same rows would be rendered differently.
 
@@ -28,10 +31,11 @@ class DatabaseConfig(SourceConfig, kw_only=True):
 
 
 class Tables(Directory):
-    def __init__(self, tables: Sequence[DatabaseTable], withheld: int) -> None:
+    def __init__(self, tables: Sequence[DatabaseTable], visible: Visible) -> None:
         self.tables = {table.name: table for table in tables}
-        if withheld:
-            self.about = f"Left out for reading what the config excludes: {plural(withheld, 'view')}."
+        counts = {"view": visible.withheld_views, "generated column": visible.withheld_columns}
+        if withheld := " and ".join(plural(count, noun) for noun, count in counts.items() if count):
+            self.about = f"Left out, since they may read what the config excludes: {withheld}."
 
     def children(self) -> list[DatabaseTable]:
         return list(self.tables.values())
@@ -46,27 +50,38 @@ class DatabaseSource(Source):
     def __init__(self, config: DatabaseConfig, context: Context) -> None:
         super().__init__(config, context)
         self.exclude = config.exclude
-        self.dialect = _dialect_for(config.url, context)
-        self.kind, self.origin, self.ttl = self.dialect.kind, self.dialect.origin, self.dialect.ttl
-        self.pool = Pool(self.dialect.connect, config.max_connections)
+        self.engine = _dialect_for(config.url, context)
+        self.kind, self.origin, self.ttl = self.engine.kind, self.engine.origin, self.engine.ttl
+        self.dialect, self.local_paths = self.engine.language, self.engine.local_paths
+        self.pool = Pool(self.engine.connect, config.max_connections)
         self._version: str | None = None
-        self._root = Tables([], 0)
-        self._withheld = 0
+        self._visible: Visible | None = None
+        self._root = Tables([], Visible([], []))
+        self._native: NativeSql | None = None
 
     def load(self) -> Snapshot:
         started = time.time()
         with self.pool.session() as session:
-            version = self._version_of(self.dialect.stamp(session))
-            if version is None or version != self._version:
-                relations, self._withheld = self.exclude.apply(session.catalog())
-                relations.sort(key=lambda relation: relation.name)
-            else:
-                relations = [table.relation for table in self._root.children()]
-                if not any(relation.volatile for relation in relations):
-                    return Snapshot(self._root, started)
-        tables = [DatabaseTable(relation, version, self.dialect, self.pool) for relation in relations]
-        self._version, self._root = version, Tables(tables, self._withheld)
+            version = self._version_of(self.engine.stamp(session))
+            visible = self._visible
+            if visible is None or version is None or version != self._version:
+                visible = self.exclude.apply(sorted(session.catalog(), key=lambda relation: relation.name))
+            elif not any(relation.volatile for relation in visible.relations):
+                return Snapshot(self._root, started)
+        tables = [DatabaseTable(relation, version, self.engine, self.pool) for relation in visible.relations]
+        self._version, self._visible, self._root = version, visible, Tables(tables, visible)
         return Snapshot(self._root, started)
+
+    def query(self, sql: str) -> Iterator[bytes]:
+        from .native import NativeSql  # Its parser is slow to import.
+
+        if self._visible is None:
+            self.load()
+        native, visible = self._native, self._visible
+        assert visible
+        if native is None or native.visible is not visible:
+            native = self._native = NativeSql(visible, self.engine, self.pool)
+        yield from native.answer(sql)
 
     def close(self) -> None:
         self.pool.close()
@@ -81,8 +96,18 @@ def _dialect_for(url: str, context: Context) -> Dialect:
     match re.split(r"(?<=\w)://", url, maxsplit=1):
         case ["postgresql" | "postgres", _]:
             return Postgres(url, context.secrets)
+        case ["mysql" | "mariadb", _]:
+            from .mysql import MySql
+
+            return MySql(url, context.secrets)
+        case ["trino", _]:
+            from .trino import Trino
+
+            return Trino(url, context.secrets)
         case ["sqlite", path] if path.startswith("/") and path != "/":
             return Sqlite(context.base_dir, unquote(path[1:]))
         case [path] if path:
             return Sqlite(context.base_dir, path)
-    raise ConfigError("expected postgresql://user@host/database, sqlite:///path or the path of a SQLite file", ("url",))
+    raise ConfigError(
+        "expected a postgresql://, mysql:// or trino:// URL, or the path of a SQLite or DuckDB file", ("url",)
+    )
