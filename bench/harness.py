@@ -1,5 +1,6 @@
 """Timing, interleaved, with every answer checked."""
 
+import re
 import shutil
 import statistics
 import subprocess
@@ -7,6 +8,7 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
+from pathlib import Path
 
 from overlay.config import load_config
 from tests.support.trees import Mount
@@ -41,6 +43,26 @@ def race(work, ours, *rivals, expected, rounds=5):
 def report(work, ours, rival, theirs, ratio, target):
     verdict = "" if target is None else f"{target:g}x, {'met' if ratio <= target else 'missed'}"
     print(f"| {work} | {ours} | {rival} | {theirs} | {ratio:.2f}x | {verdict} |", flush=True)
+
+
+def peak_megabytes(mount: Mount):
+    """The sum of the peak resident memory of a mount's daemon and its children."""
+    wanted = f"overlay.fuse.daemon\0{mount.path}\0".encode()
+    [daemon] = [path.parent for path in Path("/proc").glob("[0-9]*/cmdline") if _read(path).endswith(wanted)]
+    children = [pid for path in daemon.glob("task/*/children") for pid in _read(path).split()]
+    statuses = [_read(Path(f"/proc/{int(pid)}/status")) for pid in [daemon.name, *children]]
+    return sum(int(kb) for status in statuses for kb in re.findall(rb"VmHWM:\s*(\d+)", status)) * 1024 / 1e6
+
+
+def report_memory(work, megabytes, limit):
+    report(work, f"{megabytes:,.0f} MB", "the limit", f"{limit} MB", megabytes / limit, 1)
+
+
+def _read(path):
+    try:
+        return path.read_bytes()
+    except OSError:  # The process has ended.
+        return b""
 
 
 def _ms(seconds):

@@ -1,10 +1,18 @@
 """A PostgreSQL table of a million rows."""
 
+import itertools
+
 from tests.support.machine import shared
 from tests.support.postgres import postgres_server
 from tests.support.trees import Mount, write_config
 
-from .harness import Contender, cold, race
+from .harness import Contender, cold, peak_megabytes, race, report_memory
+
+MORE_ORDERS = """
+    insert into orders select id + n * 1000000, customer_id, placed_at, status, total, note
+    from generate_series(1, {}) n, orders order by 1;
+    vacuum analyze orders
+"""
 
 
 def run(folder):
@@ -32,3 +40,26 @@ def run(folder):
                 expected=1,
                 rounds=15,
             )
+            keys = itertools.cycle(range(1000, 1_000_000, 7919))
+            race(
+                "A row by key",
+                Contender("ctxfs", lambda: f"cat {rows}/../.by/id/{next(keys)}.jsonl | wc -l"),
+                (Contender("`psql -c`", lambda: f"{psql} 'select * from orders where id = {next(keys)}' | wc -l"), 1),
+                expected=1,
+                rounds=15,
+            )
+            grouped = "select status, sum(total) from orders group by 1"
+            race(
+                "GROUP BY on the server",
+                Contender("ctxfs", f"cat '{rows}/../../.sql/jsonl/{grouped}' | wc -l"),
+                (Contender("`psql -c`", f"{psql} '{grouped}' | wc -l"), 1.1),
+                expected=5,
+                rounds=9,
+            )
+
+        write_config(folder, {"shop": {"type": "database", "url": server.url("shop"), "walk_limit": "4GiB"}})
+        for millions, limit in [(1, 200), (10, 250)]:
+            server.psql("shop", MORE_ORDERS.format(millions - 1))
+            with cold(mount):
+                assert int(mount.sh(f"cat {rows}/*.jsonl | wc -l", timeout=600)) == millions * 1_000_000
+                report_memory(f"Peak memory, reading {millions}M rows", peak_megabytes(mount), limit)

@@ -10,6 +10,7 @@ from overlay.contract import Column
 from .records import Record
 
 _TYPES: dict[type, str] = {bool: "BOOLEAN", int: "INTEGER", msgspec.Raw: "NUMERIC", str: "TEXT"}
+_SQL_TYPES = {"BOOLEAN": "BOOLEAN", "INTEGER": "BIGINT", "TEXT": "VARCHAR"}
 
 
 class ColumnSurvey:
@@ -34,4 +35,5 @@ class ColumnSurvey:
         if found == {"INTEGER", "NUMERIC"}:
             found = {"NUMERIC"}
         nullable = types.total() - types[type(None)] < self.records
-        return Column(name, found.pop() if len(found) == 1 else "JSON", nullable)
+        kind = found.pop() if len(found) == 1 else "JSON"
+        return Column(name, kind, nullable, sql_type=_SQL_TYPES.get(kind, ""))

@@ -27,7 +27,7 @@ class SessionsSource(Source):
 
     def __init__(self, config: SessionsConfig, context: Context) -> None:
         super().__init__(config, context)
-        self.paths = config.paths
+        self.paths = self.local_paths = config.paths
         self.origin = ", ".join(map(str, config.paths))
         self.store = Store(context.data_dir / "sessions.sqlite")
         self._last: tuple[Found, Directory] | None = None

@@ -6,7 +6,7 @@ from . import mounting, reading
 
 
 @click.group(
-    commands=[mounting.mount, mounting.unmount, mounting.status, reading.ls, reading.cat],
+    commands=[mounting.mount, mounting.unmount, mounting.status, reading.ls, reading.cat, reading.sql],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="ctxfs")

@@ -35,3 +35,19 @@ def cat(config: Path, paths: tuple[str, ...]) -> None:
             if not isinstance(leaf, Leaf):
                 fail(f"{path} is a directory. Its index is {os.path.join(leaf.path, 'README.md')}")
             sys.stdout.buffer.writelines(leaf.stream(delimited=True))
+
+
+@click.command()
+@config_option
+@click.argument("query", default="-")
+@click.option("--source", metavar="NAME", help="Run it on this source's server, in its own dialect.")
+@click.option("--jsonl", is_flag=True, help="Print JSON Lines, not CSV.")
+def sql(config: Path, query: str, source: str | None, jsonl: bool) -> None:
+    """Run QUERY, or standard input, over every source's tables.
+
+    \b
+    ctxfs sql 'select status, count(*) from shop.orders group by 1'
+    """
+    with open_tree(config) as tree:
+        text = sys.stdin.read() if query == "-" else query
+        sys.stdout.buffer.writelines(tree.queries.answer(tree, text, source, jsonl).stream())

@@ -5,25 +5,35 @@ import json
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from overlay.contract import ConfigError, Context, Options, Secrets, Size, Source, SourceConfig
+import msgspec
+
+from overlay.contract import ConfigError, Context, Duration, Options, Secrets, Size, Source, SourceConfig
 
 from .document import BadConfig, Document, KeyPath
 from .validate import suggest, validate
 
 _SOURCE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
+_AGENT_FOLDERS = {".claude", ".codex", ".gemini", ".pi", "opencode"}
 _SECRET_KEY = re.compile(r"(^|[_-])(token|secret|password|api_?-?key|authorization|cookie)$", re.IGNORECASE)
+
+
+class SqlLimits(Options, kw_only=True):
+    time_limit: Duration = Duration(60)
+    memory_limit: Size = Size(2 * 2**30)
+    result_limit: Size = Size(256 * 2**20)
 
 
 class _TopLevel(Options, kw_only=True):
     sources: dict[str, Any]
     cache_size: Size = Size(2 * 2**30)
+    sql: SqlLimits = msgspec.field(default_factory=SqlLimits)
 
 
 @dataclass(frozen=True)
@@ -45,6 +55,7 @@ class Config:
     cache_size: int
     secrets: Secrets
     mtime: float
+    sql: SqlLimits = field(default_factory=SqlLimits)
 
 
 def load_config(path: Path) -> Config:
@@ -76,9 +87,13 @@ def config_for(targets: Sequence[str]) -> Config:
 
 
 def _local_source(path: Path) -> dict[str, Any]:
-    if path.is_dir() or path.suffix == ".jsonl":
+    if _AGENT_FOLDERS & set(path.parts):
         return {"type": "sessions", "paths": [str(path)]}
-    return {"type": "database", "url": str(path)}
+    if path.is_file():
+        with open(path, "rb") as file:
+            if re.match(rb"(?s)SQLite format 3|.{8}DUCK", file.read(16)):
+                return {"type": "database", "url": str(path)}
+    return {"type": "files", "path": str(path)}
 
 
 def _build(document: Document, identity: str, base_dir: Path, mtime: float) -> Config:
@@ -94,10 +109,11 @@ def _build(document: Document, identity: str, base_dir: Path, mtime: float) -> C
         if name.lower() in {"work", *(other.name.lower() for other in sources)}:
             raise document.error(("sources", name), "this name is taken. Choose another.")
         context = Context(name, base_dir, cache_dir / "sources" / name, data_dir / "sources" / name, Secrets(secrets))
+        context.off_limits.extend([cache_dir.parent.resolve(), data_dir.parent.resolve()])
         for secret in _secrets_in(document, raw, ("sources", name)):
             context.secrets.add(secret)
         sources.append(_mount(document, raw, context))
-    return Config(key, sources, cache_dir, data_dir, int(top.cache_size), secrets, mtime)
+    return Config(key, sources, cache_dir, data_dir, int(top.cache_size), secrets, mtime, top.sql)
 
 
 def _mount(document: Document, raw: Any, context: Context) -> Mounted:

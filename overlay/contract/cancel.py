@@ -63,3 +63,23 @@ def on_cancel(stop: Callable[[], object]) -> Iterator[None]:
     finally:
         with job.lock:
             job.stoppers.remove(stop)
+
+
+@contextmanager
+def time_limit(seconds: float, error: SourceError) -> Iterator[None]:
+    """Cancel the block's work after so long, and raise `error` in place of however it then fails."""
+    job = Job()
+    timer = threading.Timer(seconds, job.cancel)
+    timer.daemon = True
+    with on_cancel(job.cancel):
+        token = _current.set(job)
+        timer.start()
+        try:
+            yield
+        except Exception:
+            if job.cancelled:
+                raise error from None
+            raise
+        finally:
+            timer.cancel()
+            _current.reset(token)

@@ -33,7 +33,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _XATTRS: dict[bytes, Callable[[Entry], str]] = {
-    b"user.ctxfs.trust": lambda entry: entry.scope.trust,
+    b"user.ctxfs.trust": lambda entry: entry.trust,
     b"user.ctxfs.origin": lambda entry: entry.origin,
 }
 

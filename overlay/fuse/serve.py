@@ -15,7 +15,7 @@ import trio
 from overlay.config import Config
 from overlay.tree import Tree
 
-from .mounts import SUBTYPE, MountError, prepare
+from .mounts import SUBTYPE, MountError, canonical, prepare
 from .operations import Operations
 
 MAX_REQUESTS = 2000  # Waiting requests are cheap, and must never crowd out the others.
@@ -23,6 +23,7 @@ MAX_REQUESTS = 2000  # Waiting requests are cheap, and must never crowd out the 
 
 def serve(config: Config, directory: Path, allow_other: bool, on_ready: Callable[[], None]) -> None:
     """Mount, and return when unmounted or told to stop."""
+    _keep_sources_out(config, directory)
     prepare(directory)
     options = {"ro", f"fsname={config.key}", f"subtype={SUBTYPE}"} | ({"allow_other"} if allow_other else set())
     with Tree(config) as tree:
@@ -38,6 +39,15 @@ def serve(config: Config, directory: Path, allow_other: bool, on_ready: Callable
             trio.run(_until_stopped, on_ready)
         finally:
             pyfuse3.close(unmount=True)
+
+
+def _keep_sources_out(config: Config, directory: Path) -> None:
+    """A daemon that reads its own mount can deadlock beyond SIGKILL."""
+    for mounted in config.sources:
+        mounted.source.context.off_limits.append(directory)
+        for path in mounted.source.local_paths:
+            if canonical(path).is_relative_to(directory):
+                raise MountError(f"The source {mounted.name} reads {path}, which is inside the mount. Move either.")
 
 
 async def _until_stopped(on_ready: Callable[[], None]) -> None:

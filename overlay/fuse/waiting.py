@@ -42,7 +42,7 @@ class Workers:
         self._slots: defaultdict[str, trio.Semaphore] = defaultdict(lambda: trio.Semaphore(THREADS_PER_SOURCE))
 
     async def run(self, entry: Entry, pid: int, work: Callable[[], T]) -> T:
-        job, done, slots = Job(), trio.Event(), self._slots[entry.scope.source]
+        job, done, slots = Job(), trio.Event(), self._slots[entry.lane]
         deadline = trio.current_time() + entry.deadline
         token = trio.lowlevel.current_trio_token()
         results = []

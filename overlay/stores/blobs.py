@@ -98,6 +98,24 @@ class Blobs:
                 self._verified.add(digest)
         return self.open_ready(digest)
 
+    def find_file(self, name: str) -> Path | None:
+        """A file given to `adopt_file`, unless it has been evicted."""
+        try:
+            os.utime(self.folder / name)
+        except OSError:
+            return None
+        return self.folder / name
+
+    def adopt_file(self, draft: Path, name: str) -> Path:
+        """Move a finished file in, under a name of the caller's own."""
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._make_room(draft.stat().st_size)
+        return draft.replace(self.folder / name)
+
+    def drop_files(self, suffix: str) -> None:
+        for path in self.folder.glob(f"*{suffix}"):
+            path.unlink(missing_ok=True)
+
     def _open_file(self, digest: str) -> Blob | None:
         try:
             fd = os.open(f"{self.folder}/{digest}", os.O_RDONLY)

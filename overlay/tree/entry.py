@@ -2,11 +2,11 @@
 
 import threading
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from overlay.contract import QueryError, SourceError
+from overlay.contract import SourceError
+from overlay.contract.chunks import closing_chunks
 from overlay.stores.blobs import Blob
 from overlay.stores.stamps import Stamp
 
@@ -29,6 +29,12 @@ class Entry:
         self.scope: Scope = parent.scope
         self.origin: str = self.scope.stores.errors.secrets.scrub(origin) if origin else parent.origin
         self.mtime: float | None = mtime
+        self.trust = self.scope.trust
+
+    @property
+    def lane(self) -> str:
+        """Slow work in one lane holds up no other."""
+        return self.scope.source
 
     def facts(self) -> str:
         """Our own words for the index line, with the cost of reading. May ask the source."""
@@ -94,12 +100,13 @@ class Leaf(Entry):
             raise self.refusal
         self.will_be_read()
         content, blob = self.open()
-        if delimited and self.is_data and self.scope.trust == "untrusted":
+        if content.failure:
+            blob.close()
+            raise content.failure
+        if delimited and self.is_data and self.trust == "untrusted":
             yield from frame_stream(blob.chunks(), content.digest, self.origin)
         else:
             yield from blob.chunks()
-        if content.failure:
-            raise content.failure
 
     def recall(self, last: Stamp | None) -> None:
         if last and not self.known and last.version and last.version == self._salted_version():
@@ -131,26 +138,6 @@ class Generated(Leaf):
 
     def render(self) -> Iterable[bytes]:
         return [self.text().encode(errors="backslashreplace")]
-
-
-@contextmanager
-def closing_chunks(chunks: Iterable[bytes]) -> Iterator[Iterable[bytes]]:
-    """An adapter's generator may hold a connection, which must not wait for the garbage collector."""
-    try:
-        yield chunks
-    finally:
-        if isinstance(chunks, Generator):
-            chunks.close()
-
-
-def within(chunks: Iterable[bytes], limit: int, complaint: str) -> Iterator[bytes]:
-    """Pass chunks on, and fail once they exceed `limit` bytes."""
-    size = 0
-    with closing_chunks(chunks):
-        for chunk in chunks:
-            if (size := size + len(chunk)) > limit:
-                raise QueryError(f"{complaint} of {limit / 2**20:,.0f} MiB")
-            yield chunk
 
 
 def tokens(size: int | None) -> str:

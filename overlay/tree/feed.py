@@ -1,12 +1,13 @@
 """Keeps one source's part of the tree fresh, without ever making a reader wait long for it."""
 
+import os
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 from overlay.config import Mounted
-from overlay.contract import Directory, Node, Snapshot, SourceError, check_cancelled
+from overlay.contract import Directory, Node, Snapshot, SourceError, Table, check_cancelled, lazy
 
 from .entry import Entry, Generated
 from .errors import explain
@@ -37,13 +38,21 @@ class View(DirectoryFolder):
     def __init__(self, feed: "Feed", root: Directory, scope: Scope) -> None:
         super().__init__(feed, feed.name, root)
         self.path, self.folder_path, self.scope = feed.path, feed.folder_path, scope
-        self.feed = feed
+        self.feed, self.trust = feed, scope.trust
+        self.id = os.urandom(8).hex()
+
+    @lazy
+    def tables(self) -> Sequence[Table]:
+        return () if self.node is NO_COPY.root else list(self.feed.source.tables(self.node))
 
     def intro(self) -> Intro:
         intro = super().intro()
         if description := self.feed.mounted.settings.description:
             intro.paragraphs.insert(0, one_line(description, 600))
         refresh = self.example("cat {path}/.refresh", "re-read the source now")
+        if dialect := self.feed.source.dialect:
+            native = self.example("cat {path}/.sql/'select 1 as n'", f"any {dialect} query, run by the database")
+            intro.examples = [native, *intro.examples]
         intro.examples = [*intro.examples, refresh]
         return intro
 
@@ -88,6 +97,14 @@ class Feed(Folder):
             if self._loading_since is not None and not self._fresh_view():
                 self._adopt_saved()
             return self._fresh_view() or self._show()
+
+    def settled_view(self) -> View:
+        """The view once no load is under way, for a reader who would rather wait than fail."""
+        view = self.view()
+        with self._changed:
+            while view.scope.problem and self._loading_since is not None:
+                self._wait()
+            return self._view or view
 
     def refresh(self) -> str:
         """Load again, starting after this call, and wait for the end."""

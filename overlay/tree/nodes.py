@@ -6,6 +6,7 @@ from functools import partial
 from overlay.contract import Directory, Document, File, Node, Table, plural, visible
 
 from . import names
+from .answers import sql_name
 from .entry import Entry, Leaf, join_facts, tokens
 from .folder import Folder, line_for
 from .index import MAX_ENTRIES, Group, Intro, Item, first_level_pages
@@ -28,7 +29,8 @@ class FileLeaf(Leaf):
         return self.node.title
 
     def facts(self) -> str:
-        return join_facts(self.node.facts, tokens(self.node.size))
+        tables = [name for table in self.node.sql_names[:3] if (name := sql_name(self.scope.source, table))]
+        return join_facts(self.node.facts, tokens(self.node.size), f"SQL: {' '.join(tables)}" if tables else "")
 
     def render(self) -> Iterable[bytes]:
         return self.node.read()

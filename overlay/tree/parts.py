@@ -8,9 +8,10 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from overlay.contract import Key, Scan, SourceError
+from overlay.contract.chunks import within
 
 from . import names
-from .entry import Entry, Leaf, within
+from .entry import Entry, Leaf
 from .folder import Folder
 from .index import Intro, Item, Line
 

@@ -19,6 +19,7 @@ from .errors import ErrorLog
 from .feed import Feed
 from .folder import Folder
 from .index import MAX_ENTRIES, Intro, Item, Line
+from .queries import Queries
 from .scope import Scope, Service, Stores
 from .trust import one_line
 
@@ -72,13 +73,16 @@ class Tree(Folder):
             Blobs(config.cache_dir / "blobs", config.cache_size),
             Stamps(config.cache_dir),
             ErrorLog(config.secrets),
+            config.sql,
         )
         config.cache_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.name = self.path = self.folder_path = ""
         self.origin, self.mtime = "ctxfs", config.mtime or time.time()
         self._lock = threading.RLock()
 
-        everywhere: dict[str, Service] = {}
+        self.trust = "trusted"
+        self.queries = Queries(config, self.stores.blobs)
+        everywhere: dict[str, Service] = {".sql": self.queries.folder}
         self.scope = Scope(
             self.stores,
             {
@@ -90,8 +94,10 @@ class Tree(Folder):
         self.zones = {name: Zone(self, name) for name in _ZONES}
         for name, zone in self.zones.items():
             zone.scope = Scope(self.stores, everywhere, trust=name)
+            zone.trust = name
         salt = version("ctxfs")
         self.feeds = [Feed(self.zones[each.settings.trust], each, salt, everywhere) for each in config.sources]
+        self.queries.feeds = self.feeds
         for feed in self.feeds if patient else ():
             feed.patience = math.inf
         for zone in self.zones.values():
@@ -103,6 +109,7 @@ class Tree(Folder):
     def __exit__(self, *error: object) -> None:
         for feed in self.feeds:
             feed.source.close()
+        self.queries.close()
         self.stores.stamps.close()
 
     def resolve(self, path: str) -> Entry:
@@ -131,6 +138,7 @@ class Tree(Folder):
         )
         examples = [
             Example("grep -ril --exclude='README*' WORD untrusted", "which files hold a word"),
+            Example("cat '.sql/select 1 as n'", "DuckDB SQL over any source.table, as CSV; %2F for a slash"),
             Example("cat .status .errors", "each source's health; why a read failed"),
         ]
         return Intro([about], examples=examples)

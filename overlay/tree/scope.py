@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from overlay.config import SqlLimits
 from overlay.contract import QueryError
 from overlay.contract.cancel import Cancelled
 from overlay.stores.blobs import Blobs
@@ -53,6 +54,7 @@ class Stores:
     blobs: Blobs
     stamps: Stamps
     errors: ErrorLog
+    limits: SqlLimits
     listings: RecentListings = field(default_factory=RecentListings)
 
 

@@ -1,6 +1,7 @@
 """A table as a directory: its README, `schema.sql` and `rows/`."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -8,6 +9,7 @@ import msgspec
 
 from overlay.contract import (
     Column,
+    Example,
     Extent,
     QueryError,
     Scan,
@@ -18,9 +20,11 @@ from overlay.contract import (
     plural,
     visible,
 )
+from overlay.contract.chunks import within
 
 from . import names
-from .entry import Entry, Generated, join_facts, tokens, within
+from .answers import by_folder, sql_example
+from .entry import Entry, Generated, join_facts, tokens
 from .folder import Folder
 from .index import Intro, Item, Line, link
 from .parts import RowsFolder
@@ -63,7 +67,7 @@ class TableFolder(Folder):
         if table.name in self.budget.refused or weigh_now:
             return (
                 f"This table does not fit the source's walk_limit of {self.budget.limit / 2**20:,.0f} MiB, so its "
-                "rows are not offered as files. Raise walk_limit in the config to list them."
+                "rows are not offered as files. Use .sql/ or .by/<column>/<value>.jsonl, or raise walk_limit."
             )
         return ""
 
@@ -89,18 +93,30 @@ class TableFolder(Folder):
             f"{join_facts('one JSON object a line', tokens(self._size().bytes))}; "
             "[schema.sql](schema.sql) has the definition. Each line below is a column."
         )
-        examples = [self.example("cat {path}/schema.sql", "exact types and constraints")]
+        return Intro(paragraphs, examples=[] if table.problem else list(self._examples()))
+
+    def surely_lacks(self, name: str) -> bool:
+        return name != ".by" and super().surely_lacks(name)
+
+    def lookup(self, name: str) -> Entry | None:
+        return by_folder(self, name, self.table) if name == ".by" else super().lookup(name)
+
+    def _examples(self) -> Iterator[Example]:
+        """Only plain names and values go into a command."""
+        table = self.table
+        if sql := sql_example("select * from {} limit 3", self.scope.source, table.name):
+            yield Example(sql, "SQL (DuckDB's) as CSV: use it to count, sum and join")
+        column = next(iter(table.key), table.columns[0].name if table.columns else "")
+        value = bytes(self.samples[0].get(column, b"")).decode().strip('"') if self.samples else ""
+        if re.fullmatch(r"\w{1,40}/\w[\w.@-]{0,60}", f"{column}/{value}") and value != "null":
+            yield self.example(f"cat {{path}}/.by/{column}/{value}.jsonl", "the rows with a value, in any column")
         if not self.problem:
-            examples = [
-                self.example("grep -h -m3 '' {path}/rows/0001-*.jsonl", "the first rows"),
-                self.example("grep -h WORD {path}/rows/*.jsonl", "rows that hold a word"),
-            ]
-        return Intro(paragraphs, examples=examples)
+            yield self.example("grep -h WORD {path}/rows/*.jsonl", "rows that hold a word")
 
     @lazy
     def samples(self) -> list[dict[str, msgspec.Raw]]:
         rows: list[dict[str, msgspec.Raw]] = []
-        if self.table.problem:
+        if self.table.problem or not self.table.can_sample:
             return rows
         try:
             with self.scope.guard(self.path), suppress(QueryError):

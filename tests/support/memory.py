@@ -1,10 +1,24 @@
 """A source that a test changes at will, for the tree's own rules."""
 
+import json
 import threading
 from contextlib import contextmanager
 
 from overlay.config import Config, Mounted
-from overlay.contract import Context, Directory, Document, File, Secrets, Snapshot, Source, SourceConfig, bucket_for
+from overlay.contract import (
+    Column,
+    Context,
+    Directory,
+    Document,
+    Extent,
+    File,
+    Secrets,
+    Snapshot,
+    Source,
+    SourceConfig,
+    Table,
+    bucket_for,
+)
 from overlay.tree import Tree
 
 from .trees import Reader
@@ -72,3 +86,28 @@ def memory_tree(folder, members, ttl=60, cache_size=2**30, trust="untrusted"):
         reader = Reader(tree)
         reader.source = source
         yield reader
+
+
+class Rows(Table):
+    """Lines of JSON. It honours every hint of a scan to the letter, and remembers them."""
+
+    def __init__(self, name, types, lines):
+        self.name, self.lines, self.scans = name, lines, []
+        self.columns = [Column(column, "any", sql_type=kind) for column, kind in types.items()]
+
+    def extent(self):
+        return Extent(len(self.lines), sum(map(len, self.lines)), True)
+
+    def rows(self, scan):
+        self.scans.append(scan)
+        tests = {"in": lambda a, b: a in b, "<": lambda a, b: a < b[0], ">": lambda a, b: a > b[0]}
+        tests |= {"<=": lambda a, b: a <= b[0], ">=": lambda a, b: a >= b[0]}
+        kept = [
+            line
+            for line in self.lines
+            if all(
+                (value := json.loads(line).get(column)) is not None and tests[operator](value, values)
+                for column, operator, values in scan.filters
+            )
+        ]
+        return [f"{line}\n".encode() for line in kept[: scan.limit]]
