@@ -54,3 +54,10 @@ def test_values_keep_their_meaning(tmp_path, monkeypatch, encoding):
 def test_each_config_has_stores_of_its_own(tmp_path):
     (tmp_path / "other").mkdir()
     assert load(tmp_path, SHOP).cache_dir != load(tmp_path / "other", SHOP).cache_dir
+
+
+def test_letter_case_and_empty_values_make_no_difference(tmp_path):
+    path = tmp_path / "mounts.yaml"
+    path.write_text("sources:\n  shop:\n    type: Database\n    trust: TRUSTED\n    description:\n    url: a.db\n")
+    [shop] = load_config(path).sources
+    assert (shop.settings.type, shop.settings.trust, shop.settings.description) == ("database", "trusted", "")

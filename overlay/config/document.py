@@ -12,6 +12,7 @@ MAX_VALUES = 200_000  # Aliases can multiply a small file.
 MAX_DEPTH = 40
 _VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
+_KEYWORD_KEYS = ("type", "trust")  # Of a source. Any letter case will do.
 
 
 class BadConfig(Exception):
@@ -67,8 +68,11 @@ class Document:
             if key in own:
                 raise self.error((*path, key), "given twice. Remove or rename one.")
             value = self._value(value_node, (*path, key))
+            if key in _KEYWORD_KEYS and len(path) == 2 and isinstance(value, str):
+                value = value.lower()
             if key != "<<":
-                own[key] = value
+                if value_node.value != "" or value is not None:  # A key with nothing after it is left out.
+                    own[key] = value
                 continue
             for other in value if isinstance(value, list) else [value]:
                 if not isinstance(other, dict):
