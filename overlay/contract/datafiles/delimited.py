@@ -1,0 +1,87 @@
+"""CSV and TSV."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain, islice
+from typing import NamedTuple
+
+from ..lazy import lazy
+from .file import WESTERN
+from .grid import TOP, Grid
+from .margins import Row
+from .spellings import is_value
+
+MAX_CELL = 16 * 2**20
+SEPARATORS = "\t;,|"  # On a tie the first wins: commas are the likelier to be part of a value.
+
+csv.field_size_limit(MAX_CELL)
+
+
+class Dialect(NamedTuple):
+    separator: str
+    is_declared: bool  # By a first line such as `sep=;`.
+    is_spaced: bool  # A space follows each separator.
+
+
+class Delimited(Grid):
+    @property
+    def usual_decimal(self) -> str:  # type: ignore[override]
+        return "" if self._dialect.separator == ";" else "."
+
+    def first_names(self) -> Sequence[str]:
+        start = Delimited(replace(self.file, first_chunk_only=True))
+        return list(filter(None, start.heading.names))
+
+    def notes(self) -> list[str]:
+        return ["read as Windows-1252"] if self._encoding == WESTERN else []
+
+    def cells(self) -> Iterator[Row]:
+        separator, is_declared, is_spaced = self._dialect
+        lines = islice(self._lines(), is_declared, None)
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=is_spaced, strict=True)
+        try:
+            yield from reader
+        except csv.Error as error:
+            cause = f"its quotes do not pair up at or before line {reader.line_num + is_declared} ({error})"
+            raise self.file.unreadable(cause, 'Write a quote inside a quoted value as "".') from None
+
+    def _lines(self) -> Iterator[str]:
+        return chain.from_iterable(io.StringIO(text, newline="") for text in self.file.texts(self._encoding))
+
+    @lazy
+    def _encoding(self) -> str:
+        return self.file.encoding()
+
+    @lazy
+    def _dialect(self) -> Dialect:
+        top = list(islice(filter(str.strip, self._lines()), TOP))
+        if top and (declared := re.fullmatch(r'"?sep=([^"\r\n])"?\s*', top[0])):
+            return Dialect(declared[1], True, False)
+        scores = {separator: _score(top, separator) for separator in SEPARATORS}
+        separator = max(scores, key=scores.__getitem__)
+        if not scores[separator]:  # One column, in which a comma can only be a decimal mark.
+            is_numbers = all(is_value(line.strip()) for line in top[1:]) and "," not in "".join(top[:1])
+            return Dialect(";" if is_numbers and "," in "".join(top) else ",", False, False)
+        first = next(line for line in top if separator in line)
+        return Dialect(separator, False, first.count(separator) == first.count(separator + " "))
+
+
+def _score(lines: list[str], separator: str) -> float:
+    """Higher the more rows it cuts, and the more evenly. 0 if it is only part of the values in one column."""
+    rows: list[Row] = []
+    with suppress(csv.Error):
+        rows.extend(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    if not widths:
+        return 0
+    width = max(widths, key=lambda width: (widths[width], width))
+    first = next(row for row in rows if len(row) > 1)
+    if len(rows[0]) == 1 and (is_value(separator.join(first)) or 2 * widths.total() < len(rows) - 3):
+        return 0
+    stray_quotes = sum(cell.count('"') for row in rows for cell in row)
+    return widths.total() + widths[width] + 1 / (2 + stray_quotes)

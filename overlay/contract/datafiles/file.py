@@ -1,0 +1,200 @@
+"""One version of a local file, as bytes or as text."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import os
+import re
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import IO, Literal, NamedTuple, Self
+
+from ..cancel import check_cancelled
+from ..errors import QueryError, SourceError
+
+CHUNK = 2**20
+MAX_UNPACKED = 16 * 2**30
+WESTERN = "cp1252"
+
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8-sig",
+}
+_NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|[\xc2\xc3][\x80-\xbf]|\xe2\x80[\x80-\xbf]")  # Another script, or UTF-8.
+
+
+def _read(stream: IO[bytes] | io.BufferedIOBase) -> Iterator[bytes]:
+    return iter(partial(stream.read, CHUNK), b"")
+
+
+def _unpack_zstd(packed: IO[bytes]) -> Iterator[bytes]:
+    """Frame by frame, because the library's own reader takes a file that was cut short for a whole one."""
+    import zstandard
+
+    frame = None
+    try:
+        while data := packed.read(1024):  # Small, as each piece is unpacked whole.
+            while data:
+                frame = frame or zstandard.ZstdDecompressor().decompressobj()
+                if unpacked := frame.decompress(data):
+                    yield unpacked
+                data, frame = (frame.unused_data, None) if frame.eof else (b"", frame)
+    except zstandard.ZstdError as error:
+        raise OSError(error) from None
+    if frame:
+        raise EOFError("the last frame has no end")
+
+
+_UNPACKERS: dict[str, Callable[[IO[bytes]], Iterator[bytes]]] = {
+    ".gz": lambda packed: _read(gzip.open(packed)),  # noqa: SIM115 (it owns no descriptor)
+    ".bz2": lambda packed: _read(bz2.open(packed)),  # noqa: SIM115
+    ".xz": lambda packed: _read(lzma.open(packed)),  # noqa: SIM115
+    ".zst": _unpack_zstd,
+}
+
+
+class Unreadable(QueryError):
+    """This version of the file is no table."""
+
+
+class Conventions(NamedTuple):
+    """The owner's answers to what a file cannot say about itself."""
+
+    encoding: str | None = None
+    decimal: Literal[".", ","] | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+
+
+def version_of(status: os.stat_result) -> str:
+    return f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
+
+
+@dataclass(frozen=True)
+class LocalFile:
+    path: Path
+    version: str
+    size: int
+    opener: Callable[[], int] = field(compare=False)  # Gives a new descriptor.
+    conventions: Conventions = field(default_factory=Conventions)
+    first_chunk_only: bool = False  # For a quick look at a large file.
+
+    @classmethod
+    def at(
+        cls,
+        path: Path,
+        status: os.stat_result | None = None,
+        opener: Callable[[], int] | None = None,
+        conventions: Conventions | None = None,
+    ) -> Self:
+        """Pass an `opener` where the path alone cannot be trusted to lead to the file."""
+        status = status or path.stat()
+        opener = opener or partial(os.open, path, os.O_RDONLY | os.O_NONBLOCK)
+        return cls(path, version_of(status), status.st_size, opener, conventions or Conventions())
+
+    @property
+    def is_packed(self) -> bool:
+        return self.path.suffix.lower() in _UNPACKERS
+
+    @property
+    def inner_name(self) -> Path:
+        return unpacked_name(self.path.name)
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """The bytes as they are. The block fails if they are not this version's from its start to its end."""
+        try:
+            with open(self.opener(), "rb") as stream:
+                self._check(stream)
+                try:
+                    yield stream
+                except Exception:
+                    self._check(stream)
+                    raise
+                self._check(stream)
+        except OSError as error:
+            raise SourceError(f"cannot read {self.path.name}: {error.strerror or error}") from None
+
+    def chunks(self) -> Iterator[bytes]:
+        """The bytes, unpacked."""
+        with self.open() as stream:
+            size = 0
+            try:
+                for chunk in _UNPACKERS.get(self.path.suffix.lower(), _read)(stream):
+                    check_cancelled()
+                    if (size := size + len(chunk)) > MAX_UNPACKED and self.is_packed:
+                        raise self.unreadable(f"it unpacks to over {MAX_UNPACKED // 2**30} GiB")
+                    yield chunk
+                    if self.first_chunk_only:
+                        return
+            except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+                raise self.unreadable(f"it is damaged or cut short ({error})") from None
+
+    def whole(self, limit: int, remedy: str) -> bytes:
+        found = io.BytesIO()
+        for chunk in self.chunks():
+            if found.tell() + len(chunk) > limit:
+                raise self.unreadable(f"it is over the limit of {limit // 2**20} MiB for its format", remedy)
+            found.write(chunk)
+        return found.getvalue()
+
+    def encoding(self) -> str:
+        """That of its byte order mark, else UTF-8 if all of it is, else the owner's, else Windows-1252."""
+        decoder = codecs.getincrementaldecoder("utf-8")()
+        try:
+            for number, chunk in enumerate(self.chunks()):
+                if number == 0 and (marked := marked_encoding(chunk)):
+                    return marked
+                if number == 0 and b"\0" in chunk[:64] and not self.conventions.encoding:
+                    raise self._unknown_encoding()
+                decoder.decode(chunk)
+            return "utf-8"
+        except UnicodeDecodeError:
+            if not self.conventions.encoding and any(map(_NOT_WESTERN.search, self.chunks())):
+                raise self._unknown_encoding() from None
+            return self.conventions.encoding or WESTERN
+
+    def texts(self, encoding: str) -> Iterator[str]:
+        """The text, in pieces that end where lines do."""
+        rest = ""
+        try:
+            for text in codecs.iterdecode(self.chunks(), encoding):
+                text = rest + text
+                end = text.rfind("\n") + 1 or text.rfind("\r", 0, -1) + 1
+                rest = text[end:]
+                if len(rest) > 256 * CHUNK:
+                    raise self.unreadable("a line is over the limit of 256 MiB")
+                if end:
+                    yield text[:end]
+        except UnicodeError:
+            raise self._unknown_encoding() from None
+        if rest := rest.removesuffix("\x1a"):  # The end-of-file mark of DOS.
+            yield rest
+
+    def unreadable(self, cause: str, remedy: str = "") -> Unreadable:
+        return Unreadable(f"{self.path.name} cannot be read as a table: {cause}", remedy)
+
+    def _unknown_encoding(self) -> Unreadable:
+        return self.unreadable("its encoding is unknown or mixed", "Save it as UTF-8, or set the source's `encoding`.")
+
+    def _check(self, stream: IO[bytes]) -> None:
+        if version_of(os.fstat(stream.fileno())) != self.version:
+            raise SourceError(f"{self.path.name} changed while it was read", "Read it again.")
+
+
+def marked_encoding(head: bytes) -> str | None:
+    return next((name for mark, name in _BYTE_ORDER_MARKS.items() if head.startswith(mark)), None)
+
+
+def unpacked_name(name: str) -> Path:
+    """`orders.csv` for `orders.csv.gz`."""
+    stem, suffix = os.path.splitext(name)
+    return Path(stem if suffix.lower() in _UNPACKERS else name)

@@ -1,0 +1,86 @@
+"""Tells a table from what people put above and below it."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from decimal import Decimal
+
+from .spellings import COMMA, POINT, fitting, is_value
+
+Row = list[str]
+
+_TOTAL = re.compile(r"(grand )?(totals?|totale|totaal|sum|summe|gesamt):?", re.IGNORECASE)
+_MAX_NOTES = 10
+
+
+def filled(row: Row) -> Row:
+    return [cell for cell in row if cell.strip()]
+
+
+def reach(row: Row) -> int:
+    """The place of the last filled cell."""
+    return next((n for n in range(len(row), 0, -1) if row[n - 1].strip()), 0)
+
+
+def first_row(top: Sequence[Row]) -> int:
+    """The index of the table's first row, among the first rows of a file that is not empty."""
+    reaches = Counter(filter(None, map(reach, top)))
+    usual = max(reaches, key=lambda width: (width > 1, reaches[width], width))
+    for index, row in enumerate(top):
+        below = top[index + 1] if index + 1 < len(top) else []
+        cells = filled(row)
+        if cells and cells[0].startswith("# ") and below:
+            continue
+        if reach(row) >= usual or (len(cells) > 1 and _labels(row) and filled(below) and not _is_wider(below, row)):
+            return index
+    return next(index for index, row in enumerate(top) if filled(row))
+
+
+def is_header(row: Row, below: Sequence[Row]) -> bool:
+    """It is, unless it holds values just where the rows below do. Years may be names."""
+    values = [cell for cell in row if is_value(cell)]
+    if all(re.fullmatch(r"(19|20)\d\d", cell.strip()) for cell in values):
+        return True
+    for place, cell in enumerate(row):
+        column = filled([other[place] for other in below if place < len(other)])
+        if column and cell.strip() and _kind(cell) != _kind(column[0]) and all(map(is_value, column)):
+            return True
+    return False
+
+
+def notes_at_end(rows: Sequence[Row]) -> int:
+    """How many of the last rows are notes: lone texts in the first column, set off by an empty row."""
+    count = 0
+    for back, row in enumerate(reversed(rows[-_MAX_NOTES:]), 1):
+        if reach(row) > 1 or (row and is_value(row[0])):
+            break
+        if not reach(row):
+            count = back
+    return count
+
+
+def is_total(row: Row, all_rows: Callable[[], Iterable[Row]]) -> bool:
+    """Whether it is labelled as a total, and a number in it is the sum of those above."""
+    label, *numbers = filled(row)
+    if not _TOTAL.fullmatch(label.strip()) or not all(map(is_value, numbers)):
+        return False
+    for place in [place for place, cell in enumerate(row) if cell in numbers]:
+        cells = filled([other[place] for other in all_rows() if place < len(other)])
+        cells = cells[: len(cells) - cells[::-1].index(row[place])]
+        for spelling in fitting([POINT, COMMA], cells):
+            *parts, total = map(Decimal, spelling.read(cells))
+            if len(parts) > 1 and abs(sum(parts) - total) <= abs(total) / 10**12:
+                return True
+    return False
+
+
+def _labels(row: Row) -> bool:
+    return not any(map(is_value, row))
+
+
+def _is_wider(below: Row, row: Row) -> bool:
+    return reach(below) > reach(row) and _labels(below)
+
+
+def _kind(cell: str) -> str:
+    return "number" if fitting([POINT, COMMA], [cell]) else "value" if is_value(cell) else "text"
