@@ -21,7 +21,6 @@ from overlay.contract.datafiles import (
 
 from .fence import Fence, Found
 
-CHUNK = 2**20
 NAMES_IN_TITLE = 8
 WITHHELD = (
     "Withheld: dotfiles, special files, ctxfs's own folders, and links that leave the source or lead to a folder."
@@ -56,7 +55,7 @@ class LocalFolder(Directory):
         except OSError:
             return None  # The listing gives the cause.
 
-    @lazy
+    @property
     def title(self) -> str:  # type: ignore[override]
         """That of its own README, or else the first names in it."""
         if not self.parent:
@@ -140,7 +139,4 @@ class PlainFile(File):
         return [table.name for table in tables if table.file.path == self.file.path]
 
     def read(self) -> Iterator[bytes]:
-        with self.file.open() as stream:
-            while chunk := stream.read(CHUNK):
-                check_cancelled()
-                yield chunk
+        return self.file.latest_bytes()

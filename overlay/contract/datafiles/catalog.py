@@ -5,13 +5,14 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from ..cancel import Cancelled
+from ..cancel import Cancelled, check_cancelled
 from ..errors import SourceError
 from ..table import Column, Extent, Scan, Table
 from ..text import plural
 from .content import Content
 from .delimited import Delimited
-from .file import LocalFile, marked_encoding, unpacked_name
+from .file import LocalFile, marked_encoding
+from .packing import unpacked_name
 from .parquet import Parquet
 from .records import Records
 from .titles import MAX_TITLE, text_title
@@ -70,6 +71,7 @@ def parts_of(file: LocalFile) -> list[str]:
     if _suffix(file) in _WORKBOOKS:
         with suppress(SourceError):
             return list(_contents(file))
+        check_cancelled()
     return [""]
 
 

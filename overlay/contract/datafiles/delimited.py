@@ -13,7 +13,7 @@ from typing import NamedTuple
 from ..lazy import lazy
 from .file import WESTERN
 from .grid import TOP, Grid
-from .margins import Row
+from .margins import Row, ends_wide
 from .spellings import is_value
 
 MAX_CELL = 16 * 2**20
@@ -29,9 +29,8 @@ class Dialect(NamedTuple):
 
 
 class Delimited(Grid):
-    @property
-    def usual_decimal(self) -> str:  # type: ignore[override]
-        return "" if self._dialect.separator == ";" else "."
+    def assumes_point(self, is_plain: bool) -> bool:
+        return self._dialect.separator == "," or (is_plain and self._dialect.separator != ";")
 
     def first_names(self) -> Sequence[str]:
         start = Delimited(replace(self.file, first_chunk_only=True))
@@ -81,7 +80,7 @@ def _score(lines: list[str], separator: str) -> float:
         return 0
     width = max(widths, key=lambda width: (widths[width], width))
     first = next(row for row in rows if len(row) > 1)
-    if len(rows[0]) == 1 and (is_value(separator.join(first)) or 2 * widths.total() < len(rows) - 3):
+    if len(rows[0]) == 1 and (is_value(separator.join(first)) or not ends_wide(list(map(len, rows)))):
         return 0
     stray_quotes = sum(cell.count('"') for row in rows for cell in row)
     return widths.total() + widths[width] + 1 / (2 + stray_quotes)

@@ -1,26 +1,27 @@
 """One version of a local file, as bytes or as text."""
 
-import bz2
 import codecs
-import gzip
 import io
-import lzma
 import os
 import re
+import stat
+import time
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
+from functools import partial, reduce
+from itertools import chain
 from pathlib import Path
 from typing import IO, Literal, NamedTuple, Self
 
 from ..cancel import check_cancelled
 from ..errors import QueryError, SourceError
+from .packing import CHUNK, DAMAGE, unpack, unpacked_name
 
-CHUNK = 2**20
 MAX_UNPACKED = 16 * 2**30
 WESTERN = "cp1252"
+CLOCK_TICK = 0.02  # Two writes this close may share a version, so a read waits until the tick is over.
 
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -29,37 +30,8 @@ _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
     codecs.BOM_UTF8: "utf-8-sig",
 }
+_FENCE = re.compile(r"```\w*(?=\r?\n)")
 _NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|[\xc2\xc3][\x80-\xbf]|\xe2\x80[\x80-\xbf]")  # Another script, or UTF-8.
-
-
-def _read(stream: IO[bytes] | io.BufferedIOBase) -> Iterator[bytes]:
-    return iter(partial(stream.read, CHUNK), b"")
-
-
-def _unpack_zstd(packed: IO[bytes]) -> Iterator[bytes]:
-    """Frame by frame, because the library's own reader takes a file that was cut short for a whole one."""
-    import zstandard
-
-    frame = None
-    try:
-        while data := packed.read(1024):  # Small, as each piece is unpacked whole.
-            while data:
-                frame = frame or zstandard.ZstdDecompressor().decompressobj()
-                if unpacked := frame.decompress(data):
-                    yield unpacked
-                data, frame = (frame.unused_data, None) if frame.eof else (b"", frame)
-    except zstandard.ZstdError as error:
-        raise OSError(error) from None
-    if frame:
-        raise EOFError("the last frame has no end")
-
-
-_UNPACKERS: dict[str, Callable[[IO[bytes]], Iterator[bytes]]] = {
-    ".gz": lambda packed: _read(gzip.open(packed)),  # noqa: SIM115 (it owns no descriptor)
-    ".bz2": lambda packed: _read(bz2.open(packed)),  # noqa: SIM115
-    ".xz": lambda packed: _read(lzma.open(packed)),  # noqa: SIM115
-    ".zst": _unpack_zstd,
-}
 
 
 class Unreadable(QueryError):
@@ -102,7 +74,7 @@ class LocalFile:
 
     @property
     def is_packed(self) -> bool:
-        return self.path.suffix.lower() in _UNPACKERS
+        return self.inner_name.name != self.path.name
 
     @property
     def inner_name(self) -> Path:
@@ -111,15 +83,36 @@ class LocalFile:
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """The bytes as they are. The block fails if they are not this version's from its start to its end."""
+        with self._open_latest() as (stream, _):
+            self._check(stream)
+            try:
+                yield stream
+            except Exception:
+                self._check(stream)
+                raise
+            self._check(stream)
+
+    def latest_bytes(self) -> Iterator[bytes]:
+        """What the file holds now, which may be a later version. A log may grow meanwhile, but not change."""
+        with self._open_latest() as (stream, status):
+            checksum = 0
+            for chunk in _first_bytes(stream, status.st_size):
+                checksum = zlib.crc32(chunk, checksum)
+                yield chunk
+            if version_of(now := os.fstat(stream.fileno())) != version_of(status):
+                again = reduce(lambda crc, chunk: zlib.crc32(chunk, crc), _first_bytes(stream, status.st_size), 0)
+                if again != checksum or now.st_size < status.st_size:
+                    raise self._changed()
+
+    @contextmanager
+    def _open_latest(self) -> Iterator[tuple[IO[bytes], os.stat_result]]:
         try:
             with open(self.opener(), "rb") as stream:
-                self._check(stream)
-                try:
-                    yield stream
-                except Exception:
-                    self._check(stream)
-                    raise
-                self._check(stream)
+                if not stat.S_ISREG((status := os.fstat(stream.fileno())).st_mode):
+                    raise self._changed()
+                if 0 <= (age := time.time() - status.st_ctime) < CLOCK_TICK:
+                    time.sleep(CLOCK_TICK - age)
+                yield stream, status
         except OSError as error:
             raise SourceError(f"cannot read {self.path.name}: {error.strerror or error}") from None
 
@@ -128,14 +121,14 @@ class LocalFile:
         with self.open() as stream:
             size = 0
             try:
-                for chunk in _UNPACKERS.get(self.path.suffix.lower(), _read)(stream):
+                for chunk in unpack(self.path.name, stream):
                     check_cancelled()
                     if (size := size + len(chunk)) > MAX_UNPACKED and self.is_packed:
                         raise self.unreadable(f"it unpacks to over {MAX_UNPACKED // 2**30} GiB")
                     yield chunk
                     if self.first_chunk_only:
                         return
-            except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+            except DAMAGE as error:
                 raise self.unreadable(f"it is damaged or cut short ({error})") from None
 
     def whole(self, limit: int, remedy: str) -> bytes:
@@ -164,6 +157,14 @@ class LocalFile:
 
     def texts(self, encoding: str) -> Iterator[str]:
         """The text, in pieces that end where lines do."""
+        pieces = filter(None, self._pieces(encoding))
+        first = next(pieces, "")
+        if fenced := _FENCE.match(first):  # Pasted from Markdown.
+            first = first[fenced.end() :]
+        for piece in chain([first], pieces):
+            yield re.sub(r"(?m)^```\s*\Z", "", piece) if fenced else piece
+
+    def _pieces(self, encoding: str) -> Iterator[str]:
         rest = ""
         try:
             for text in codecs.iterdecode(self.chunks(), encoding):
@@ -172,12 +173,10 @@ class LocalFile:
                 rest = text[end:]
                 if len(rest) > 256 * CHUNK:
                     raise self.unreadable("a line is over the limit of 256 MiB")
-                if end:
-                    yield text[:end]
+                yield text[:end]
         except UnicodeError:
             raise self._unknown_encoding() from None
-        if rest := rest.removesuffix("\x1a"):  # The end-of-file mark of DOS.
-            yield rest
+        yield rest.removesuffix("\x1a")  # The end-of-file mark of DOS.
 
     def unreadable(self, cause: str, remedy: str = "") -> Unreadable:
         return Unreadable(f"{self.path.name} cannot be read as a table: {cause}", remedy)
@@ -187,14 +186,17 @@ class LocalFile:
 
     def _check(self, stream: IO[bytes]) -> None:
         if version_of(os.fstat(stream.fileno())) != self.version:
-            raise SourceError(f"{self.path.name} changed while it was read", "Read it again.")
+            raise self._changed()
+
+    def _changed(self) -> SourceError:
+        return SourceError(f"{self.path.name} changed while it was read", "Read it again.")
+
+
+def _first_bytes(stream: IO[bytes], size: int) -> Iterator[bytes]:
+    for start in range(0, size, CHUNK):
+        check_cancelled()
+        yield os.pread(stream.fileno(), min(CHUNK, size - start), start)
 
 
 def marked_encoding(head: bytes) -> str | None:
     return next((name for mark, name in _BYTE_ORDER_MARKS.items() if head.startswith(mark)), None)
-
-
-def unpacked_name(name: str) -> Path:
-    """`orders.csv` for `orders.csv.gz`."""
-    stem, suffix = os.path.splitext(name)
-    return Path(stem if suffix.lower() in _UNPACKERS else name)

@@ -1,7 +1,7 @@
 """Rows of text cells as a typed table. Cells are handled a column of a batch at a time, which keeps the work in C."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import dropwhile, islice
 from json.encoder import encode_basestring
 from typing import NamedTuple
 
@@ -10,8 +10,8 @@ from ..lazy import lazy
 from ..table import Column
 from ..text import plural
 from .content import Content, Shape
-from .margins import Row, filled, first_row, is_header, is_total, notes_at_end, reach
-from .spellings import SPELLINGS, Spelling, fitting, read_text
+from .margins import Row, filled, first_row, is_header, is_total, is_units, notes_at_end, reach
+from .spellings import SPELLINGS, Spelling, fitting, mostly_numbers, read_text
 
 BATCH = 500
 TOP = 60
@@ -23,7 +23,7 @@ class Heading(NamedTuple):
     names: list[str]  # Empty where a column has none.
     row: Row | None
     body: int  # The index of the first row below it.
-    titles: int
+    notes: list[str]
 
 
 class Survey(NamedTuple):
@@ -34,7 +34,9 @@ class Survey(NamedTuple):
 
 
 class Grid(Content):
-    usual_decimal = ""  # The mark to assume where no cell tells.
+    def assumes_point(self, is_plain: bool) -> bool:
+        """Whether the decimal mark is a point where no cell tells. 1.234 is plain, and 1,234 is not."""
+        return is_plain
 
     def cells(self) -> Iterator[Row]:
         """Every row of the file, empty ones too."""
@@ -66,18 +68,23 @@ class Grid(Content):
 
     @lazy
     def heading(self) -> Heading:
-        blank = next((index for index, row in enumerate(self.cells()) if filled(row)), None)
-        if blank is None:
+        rows = dropwhile(lambda numbered: not filled(numbered[1]), enumerate(self.cells()))
+        if not (numbered := list(islice(rows, TOP))):
             raise self.file.unreadable("it is empty")
-        top = list(islice(self.cells(), blank, blank + TOP))
+        blank, top = numbered[0][0], [row for _, row in numbered]
         start = first_row(top)
-        row, titles = top[start], sum(1 for above in top[:start] if filled(above))
+        row, below = top[start], top[start + 1 :]
         width = len(row)
         if width > MAX_COLUMNS:
             raise self.file.unreadable(f"it has over {MAX_COLUMNS:,} columns")
-        if is_header(row, top[start + 1 :]):
-            return Heading([" ".join(cell.lstrip("\ufeff").split()) for cell in row], row, blank + start + 1, titles)
-        return Heading([""] * width, None, blank + start, titles)
+        titles = sum(1 for above in top[:start] if filled(above))
+        notes = [f"{plural(titles, 'title row')} left out"] if titles else []
+        if not is_header(row, below):
+            return Heading([""] * width, None, blank + start, [*notes, "no header"])
+        names = [" ".join(cell.lstrip("\ufeff").split()) for cell in row]
+        if is_units(below):
+            return Heading(names, row, blank + start + 2, [*notes, "row of units left out"])
+        return Heading(names, row, blank + start + 1, notes)
 
     def _batches(self, notes: list[str]) -> Iterator[list[Row]]:
         """The table's own rows, all of one length. What is left out at the end is added to `notes`."""
@@ -112,18 +119,19 @@ class Grid(Content):
 
     @lazy
     def _survey(self) -> Survey:
-        heading, count, notes = self.heading, 0, self.notes()
-        notes += [f"{plural(heading.titles, 'title row')} left out"] if heading.titles else []
-        notes += [] if heading.row else ["no header"]
+        heading, count, notes = self.heading, 0, [*self.notes(), *self.heading.notes]
         candidates = [SPELLINGS] * len(heading.names)
         has_cells = [False] * len(heading.names)
         clashes: dict[int, str] = {}
+        mixed = set()
         for batch in self._batches(notes):
             count += len(batch)
             for place, cells in enumerate(zip(*batch, strict=True)):
                 has_cells[place] = has_cells[place] or any(map(str.strip, cells))
                 if candidates[place]:
                     candidates[place] = fitting(candidates[place], cells)
+                    if not candidates[place] and mostly_numbers(cells):
+                        mixed.add(place)
                     if place not in clashes and (clash := _clash(candidates[place], cells)):
                         clashes[place] = clash
 
@@ -139,13 +147,16 @@ class Grid(Content):
                     spellings[name] = chosen
                 else:
                     doubts[name] = _doubt(name, clashes[place], rival)
+        if numbers := [str(number) for number, place in enumerate(places.values(), 1) if place in mixed]:
+            notes.append(f"column {'/'.join(numbers[:5])} is text as not all cells are plain numbers")
         notes += [f"{plural(len(doubts), 'column')} ambiguous"] if doubts else []
         return Survey(Shape(count, list(places), notes), places, spellings, doubts)
 
     def _choose(self, first: Spelling, second: Spelling, shown: set[str]) -> Spelling | None:
         """By what the owner says, else by what the other columns show, else by what is usual in the format."""
         conventions = self.file.conventions
-        for evidence in ({conventions.decimal, conventions.date_order}, shown, {self.usual_decimal}):
+        usual = {"."} if self.assumes_point(is_plain=not first.to_json) else set()
+        for evidence in ({conventions.decimal, conventions.date_order}, shown, usual):
             if len(chosen := [each for each in (first, second) if each.convention in evidence]) == 1:
                 return chosen[0]
         return None

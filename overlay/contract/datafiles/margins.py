@@ -4,12 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
+from itertools import dropwhile
 
 from .spellings import COMMA, POINT, fitting, is_value
 
 Row = list[str]
 
 _TOTAL = re.compile(r"(grand )?(totals?|totale|totaal|sum|summe|gesamt):?", re.IGNORECASE)
+_UNIT = re.compile(r"\[.{1,12}\]|\(.{1,12}\)|[%$€£¥]|°[CF]|[kmc]?[gm]|m?[ls]|min|h|k?Wh?|USD|EUR|GBP|pcs")
 _MAX_NOTES = 10
 
 
@@ -22,16 +24,24 @@ def reach(row: Row) -> int:
     return next((n for n in range(len(row), 0, -1) if row[n - 1].strip()), 0)
 
 
+def ends_wide(widths: Sequence[int]) -> bool:
+    """Whether rows of one cell are titles above a wider table, and not a column with a stray separator in it."""
+    rest = list(dropwhile(lambda width: width == 1, widths))
+    return len(rest) - rest.count(1) > max(1, len(rest) / 2)
+
+
 def first_row(top: Sequence[Row]) -> int:
     """The index of the table's first row, among the first rows of a file that is not empty."""
-    reaches = Counter(filter(None, map(reach, top)))
-    usual = max(reaches, key=lambda width: (width > 1, reaches[width], width))
+    reaches = list(filter(None, map(reach, top)))
+    counts = Counter(width for width in reaches if width > 1)
+    usual = max(counts, key=lambda width: (counts[width], width)) if ends_wide(reaches) else 1
     for index, row in enumerate(top):
         below = top[index + 1] if index + 1 < len(top) else []
         cells = filled(row)
-        if cells and cells[0].startswith("# ") and below:
+        if cells and cells[0].startswith("# ") and filled(below) and _labels(below):
             continue
-        if reach(row) >= usual or (len(cells) > 1 and _labels(row) and filled(below) and not _is_wider(below, row)):
+        is_short_header = 2 * len(cells) > usual and _labels(row) and filled(below) and not _is_wider(below, row)
+        if reach(row) >= usual or is_short_header:
             return index
     return next(index for index, row in enumerate(top) if filled(row))
 
@@ -46,6 +56,18 @@ def is_header(row: Row, below: Sequence[Row]) -> bool:
         if column and cell.strip() and _kind(cell) != _kind(column[0]) and all(map(is_value, column)):
             return True
     return False
+
+
+def is_units(below: Sequence[Row]) -> bool:
+    """Whether the first row under the header holds only units, each above a column of numbers."""
+    units = [(place, cell.strip()) for place, cell in enumerate(below[0] if below else ()) if cell.strip()]
+    return bool(units) and all(
+        _UNIT.fullmatch(unit)
+        and not is_value(unit)
+        and (column := filled([row[place] for row in below[1:] if place < len(row)]))
+        and fitting([POINT, COMMA], column)
+        for place, unit in units
+    )
 
 
 def notes_at_end(rows: Sequence[Row]) -> int:
@@ -83,4 +105,4 @@ def _is_wider(below: Row, row: Row) -> bool:
 
 
 def _kind(cell: str) -> str:
-    return "number" if fitting([POINT, COMMA], [cell]) else "value" if is_value(cell) else "text"
+    return "number" if cell.isdigit() or fitting([POINT, COMMA], [cell]) else "value" if is_value(cell) else "text"

@@ -15,13 +15,16 @@ _CLOCK = r"[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,6})?)?(?: ?[AaPp][Mm])?"
 _ISO_DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _ISO_TIME = _ISO_DAY + r"[ T][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,6})?)?"
 _YEAR = "(?:[0-9]{4}|[0-9]{2})"
-_SHORT_DAY = r"[0-9]{1,2}(?:[-/][0-9]{1,2}[-/]" + _YEAR + r"|\. ?[0-9]{1,2}\. ?[0-9]{4})|[0-9]{2}\.[0-9]{2}\.[0-9]{2}"
+_SHORT_DAY = "[0-9]{1,2}/[0-9]{1,2}/" + _YEAR + "|[0-9]{1,2}-[0-9]{1,2}-[0-9]{4}"
 _DAYS = {
     "ymd": r"[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}",
-    "dmy": _SHORT_DAY,
-    "mdy": r"[0-9]{1,2}[-/][0-9]{1,2}[-/]" + _YEAR,
+    "dmy": _SHORT_DAY + r"|[0-9]{1,2}\. ?[0-9]{1,2}\. ?[0-9]{4}|[0-9]{2}\.[0-9]{2}\.[0-9]{2}",
+    "mdy": _SHORT_DAY,
 }
 _NAMED_DAY = rf"[0-9]{{1,2}}\.?[- ]{_MONTH}\.?[- ]{_YEAR}|{_MONTH}\.? [0-9]{{1,2}},? [0-9]{{4}}"
+_AMOUNT = re.compile(r"[-+($€£¥ ]*\d[\d.,\uff0e]*(?: ?[%$€£¥)]| [^\W\d]{1,3})?")
+_CODE = re.compile(r"0\d")
+_IP_ADDRESS = r"[12][0-9]{0,2}(?:\.[12][0-9]{2}){3}\0"
 
 
 class Spelling:
@@ -76,6 +79,12 @@ def is_value(cell: str) -> bool:
     return bool(cell.strip() and fitting(SPELLINGS, [cell]))
 
 
+def mostly_numbers(cells: Sequence[str]) -> bool:
+    """Whether a column of text would be taken for amounts: `12 kg`, `$5`, or numbers with an `n/a` among them."""
+    sample = list(filter(None, cells))[:50]
+    return 2 * sum(1 for cell in sample if _AMOUNT.fullmatch(cell)) > len(sample) and not any(map(_CODE.match, sample))
+
+
 def _padded(pattern: str) -> str:
     return rf"[\t{_SPACES}]*+(?:{pattern})?[\t{_SPACES}]*+"
 
@@ -94,7 +103,7 @@ def _number(mark: str, group: str) -> Spelling:
         return f"{sign}0{digits}" if digits[0] == "." else sign + digits
 
     pattern = rf"(?:[-\u2212]|{plus})?{size}{exponent}?|\({whole}[{mark}][0-9]+\)|{whole}[{mark}][0-9]+-"
-    return Spelling("", _padded(pattern), to_json, convention=mark)
+    return Spelling("", f"(?!{_IP_ADDRESS}){_padded(pattern)}", to_json, convention=mark)
 
 
 def _moment(order: str, cell: str) -> datetime:

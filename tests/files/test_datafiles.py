@@ -1,0 +1,190 @@
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import re
+from datetime import date
+from decimal import Decimal
+
+import openpyxl
+import pytest
+import zstandard
+from hypothesis import given
+from hypothesis import strategies as st
+
+from overlay.contract import QueryError
+from overlay.contract.datafiles import title_of, unique_names
+
+from .support import Saved
+
+CLEAN = "id,name,zip,amount,day\n1,Zoë,01234,1234.50,2024-01-15\n2,Ann,90210,-5.25,2024-02-03\n"
+ROWS = [
+    {"id": 1, "name": "Zoë", "zip": "01234", "amount": Decimal("1234.5"), "day": "2024-01-15"},
+    {"id": 2, "name": "Ann", "zip": "90210", "amount": Decimal("-5.25"), "day": "2024-02-03"},
+]
+HEADER, FIRST, SECOND = CLEAN.splitlines(keepends=True)
+ONE = '{"id":1,"name":"Zoë","zip":"01234","amount":1234.50,"day":"2024-01-15"}'
+TWO = '{"id":2,"name":"Ann","zip":"90210","amount":-5.25,"day":"2024-02-03"}'
+CELLS = [list(ROWS[0]), [1, "Zoë", "01234", 1234.5, date(2024, 1, 15)], [2, "Ann", "90210", -5.25, date(2024, 2, 3)]]
+PACKERS = {"gz": gzip.compress, "bz2": bz2.compress, "xz": lzma.compress, "zst": zstandard.compress}
+
+
+def dated(first, second):
+    return CLEAN.replace("2024-01-15", first).replace("2024-02-03", second)
+
+
+SAME = {
+    "clean.csv": CLEAN,
+    "crlf.csv": CLEAN.replace("\n", "\r\n"),
+    "cr.csv": CLEAN.replace("\n", "\r"),
+    "no-last-newline.csv": CLEAN.strip(),
+    "bom.csv": CLEAN.encode("utf-8-sig"),
+    "windows.csv": CLEAN.encode("cp1252"),
+    "unicode-text.tsv": CLEAN.replace(",", "\t").encode("utf-16"),
+    "pipes.csv": CLEAN.replace(",", "|"),
+    "spaced.csv": CLEAN.replace(",", ", "),
+    "declared.csv": "sep=;\n" + CLEAN.replace(",", ";"),
+    "decimal-comma.csv": CLEAN.replace(",", ";").replace(".", ",").replace("1234,", "1.234,"),
+    "thousands.csv": CLEAN.replace("1234.50", '"1,234.50"').replace("-5.25", "(5.25)"),
+    "day-first.csv": dated("15/01/2024", "03/02/2024"),
+    "month-first.csv": dated("1/15/24", "2/3/24"),
+    "dots.csv": dated("15.01.2024", "03.02.2024"),
+    "month-names.csv": dated("15 Jan 2024", '"February 3, 2024"'),
+    "empty-rows.csv": f"\n\n{HEADER}\n{FIRST},,,,\n{SECOND}\n\n",
+    "title.csv": f"Orders, by day\n\n{CLEAN}",
+    "details-above.csv": f"Report:,Orders,,,\nMade:,2024-03-01,,,\n{CLEAN}",
+    "units.csv": f"{HEADER},,,[EUR],\n{FIRST}{SECOND}",
+    "total.csv": f"{CLEAN}Total,,,1229.25,\n\nSource: the shop\n",
+    "joined.csv": HEADER + FIRST + HEADER + SECOND,
+    "trailing-separators.csv": CLEAN.replace("\n", ",\n"),
+    "fenced.csv": f"```csv\n{CLEAN}```\n",
+    "array.json": f"[\n {ONE},\n {TWO}\n]".replace('",', '",\n'),
+    "wrapped.json": f'{{"count": 2, "data": [{ONE}, {TWO}]}}',
+    "lax.json": f"// Orders\n[{ONE}, {TWO},]",
+    "lines.json": f"{ONE}\n{TWO}\n",
+    "fenced.json": f"```json\n[{ONE}, {TWO}]\n```\n",
+    "utf-16.json": f"[{ONE}, {TWO}]".encode("utf-16"),
+    "clean.jsonl": f"{ONE}\n{TWO}\n",
+    "untidy.jsonl": f"\ufeff{ONE}\r\n\r\n{TWO}",
+    "clean.xlsx": {"Orders": CELLS, "Sheet2": []},
+    "offset.xlsx": {"Orders": [[], [None, "Orders"], [], *([None, *row] for row in CELLS)]},
+    **{f"packed.csv.{suffix}": pack(CLEAN.encode()) for suffix, pack in PACKERS.items()},
+}
+
+
+@pytest.fixture
+def save(tmp_path):
+    return lambda name, content, **conventions: Saved(tmp_path / name, content, **conventions)
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_a_file_as_people_save_it_reads_as_the_clean_one(save, name):
+    saved = save(name, SAME[name])
+    assert saved.rows() == ROWS
+    assert saved.facts().startswith("2 rows, 5 columns")
+
+
+REFUSED = {
+    "empty.csv": ("", "it is empty"),
+    "ragged.csv": (CLEAN + "3,Lee, Bo,1,2,2024-01-01\n", "row 4 has 6 cells"),
+    "one-column.csv": ("name\nAnn\nLee, Bo\nCy\n", "row 3 has 2 cells"),
+    "open-quote.csv": (CLEAN + '3,"Bo,1,2,\n', "quotes do not pair up"),
+    "cyrillic.csv": ("a,b\nЖильцы,1\n".encode("cp1251"), "`encoding`"),
+    "mixed.csv": (CLEAN.encode() + FIRST.encode("cp1252"), "unknown or mixed"),
+    "dates.csv": ("a,b\n01/02/2024,1\n", "'01/02/2024' in column 'a'.*`date_order`"),
+    "numbers.csv": ("a;b\n1.234;x\n", "'1.234' in column 'a'.*`decimal`"),
+    "numbers.tsv": ("a\tb\n1,234\tx\n", "`decimal`"),
+    "cut.jsonl": (f"{ONE}\n{TWO}\n{ONE[:20]}", "line 3"),
+    "deep.json": ("[" * 100_000, "recursion"),
+    "text.xlsx": (CLEAN, "is not xlsx"),
+    "text.parquet": (CLEAN, "text.parquet cannot be read"),
+    **{f"cut.csv.{suffix}": (pack(CLEAN.encode())[:-6], "cut short") for suffix, pack in PACKERS.items()},
+}
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_a_refusal_names_the_cause(save, name):
+    content, cause = REFUSED[name]
+    saved = save(name, content)
+    with pytest.raises(QueryError) as refusal:
+        assert saved.tables[0].columns
+        saved.rows()
+    assert re.search(cause, f"{refusal.value} {refusal.value.remedy}")
+
+
+def test_settings_and_other_columns_settle_what_is_ambiguous(save):
+    text = "day;size;city\n01/02/2024;1.234;Москва\n".encode("cp1251")
+    saved = save("a.csv", text, encoding="cp1251", decimal=",", date_order="mdy")
+    assert saved.rows() == [{"day": "2024-01-02", "size": 1234, "city": "Москва"}]
+    assert save("b.csv", "a;b;c;d\n01/02/2024;13/02/2024;1.234;0,5\n").rows("a", "c") == [
+        {"a": "2024-02-01", "c": 1234}
+    ]
+    assert save("c.csv", "a,b\n01/02/2024,7\n").column("b") == [7]
+
+
+@pytest.mark.parametrize("cell", ["007", "+4915112345678", "12E3", "192.168.100.200", "2024-02-31", "24-01-15", "1\n2"])
+def test_what_only_looks_like_a_value_stays_text(save, cell):
+    assert save("a.csv", f'a,b\n"{cell}",x\n').column("a") == [cell]
+
+
+def test_the_description_owns_up_to_what_was_assumed(save):
+    assert save("a.csv", SAME["total.csv"]).facts() == "2 rows, 5 columns, 1 note below left out, total row left out"
+    assert save("b.csv", FIRST + SECOND).facts() == "2 rows, 5 columns, no header"
+    assert "Windows-1252" in save("c.csv", SAME["windows.csv"]).facts()
+    assert "column 2 is text" in save("d.csv", "a,b\nx,12 kg\ny,7 kg\n").facts()
+    assert "not readable" in save("e.csv", "").facts()
+
+
+def test_a_row_called_total_that_is_no_sum_stays(save):
+    assert save("a.csv", "firm,sales\nShell,3\nBP,4\nTotal,5\n").column("sales") == [3, 4, 5]
+
+
+def test_names_of_columns_are_unique(save):
+    assert list(save("a.csv", ",a,A,a_2,50%\nv,w,x,y,z\n").rows()[0]) == ["column1", "a", "A_3", "a_2", "50%"]
+
+
+def test_errors_and_uncalculated_formulas_in_a_sheet_are_not_lost(save):
+    rows = [[], [None, "a", "b"], [None, 1, "#DIV/0!"], [None, 2, "=B4*2"], [None, 3, 4]]
+    assert save("a.xlsx", {"S": rows}).column("b") == ["#DIV/0!", "=B4*2", "4"]
+
+
+def test_a_stray_far_cell_is_refused_before_the_sheet_fills_memory(save):
+    book, data = openpyxl.Workbook(), io.BytesIO()
+    book.active["A1"] = book.active["ZZ50000"] = "x"
+    book.save(data)
+    with pytest.raises(QueryError, match="spans over"):
+        save("a.xlsx", data.getvalue()).rows()
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "title"),
+    [
+        ("a.md", "---\ntitle: 'Refunds'\ndescription: >\n  Who pays\n---\n# Other\n", "Refunds: Who pays"),
+        ("a.md", "# Refunds\r\n\r\n![x](y)\r\n\r\nHow [we](u) pay\r\nback. More.", "Refunds: How we pay back."),
+        ("a.rst", "=====\nSetup\n=====\n\nInstall it. Then run.", "Setup: Install it."),
+        ("a.py", '#!/bin/python\n"""Sends mail."""\n', "Sends mail."),
+        ("a.html", "<title>Q&amp;A</title>", "Q&A"),
+        ("a.bin", "\0\1", ""),
+        ("a.csv", SAME["title.csv"], "id, name, zip, amount, day"),
+    ],
+)
+def test_titles(save, name, text, title):
+    assert title_of(save(name, text).file) == title
+
+
+words = st.text(st.sampled_from("xé,;|\t\"'\n\r %\\"), max_size=8).map("w{}".format)
+
+
+@given(st.lists(st.tuples(st.integers(), words, words), min_size=1, max_size=8), st.sampled_from(",;\t|"))
+def test_any_written_table_reads_back(tmp_path_factory, rows, separator):
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator).writerows([("n", "a", "b"), *rows])
+    saved = Saved(tmp_path_factory.mktemp("table") / "a.csv", text.getvalue())
+    assert [tuple(row.values()) for row in saved.rows()] == rows
+
+
+@given(st.sets(st.text("aA_-. ", min_size=1, max_size=3)))
+def test_names_never_clash(stems):
+    names = unique_names({stem + end: [stem, stem + end] for stem in stems for end in (".csv", ".json")})
+    assert len({name.lower() for name in names.values()}) == len(names)
