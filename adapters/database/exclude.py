@@ -47,6 +47,7 @@ class Exclude(Options):
                 orders=[order for order in relation.orders if not is_hidden(name, order.columns)],
                 references=references,
                 redacted=is_hidden(name, ["*"]) or references != relation.references,
+                unspeakable=unspeakable,
             )
 
         named_tables, named_columns = len(tables), len(columns)
@@ -58,6 +59,7 @@ class Exclude(Options):
                     tables.add(r.name)
             if (len(tables), len(columns)) == before:
                 break
+        unspeakable = {table.rpartition(".")[2].strip('"') for table in tables}
         shown = [relation for relation in relations if relation.name not in tables]
         hidden = [Hidden(relation, None) for relation in relations if relation.name in tables]
         hidden += [Hidden(r, c.name) for r in shown for c in r.columns if is_hidden(r.name, [c.name])]

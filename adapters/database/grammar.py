@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from overlay.contract import QueryError
+
 from .relation import Relation
 
 
@@ -45,3 +47,10 @@ class Statement(NamedTuple):
     relations: list[Relation]  # Those that it names.
     calls: frozenset[str]  # The words before a `(`, folded.
     fields: frozenset[str]  # The words after a dot, folded.
+
+
+def not_allowed(function: str) -> QueryError:
+    return QueryError(
+        f"the function {function!r} is not among those that a query may call",
+        "Only built-in functions that compute a value are. The root .sql/ has DuckDB's.",
+    )

@@ -7,6 +7,7 @@ server no comment, so the two cannot disagree on what is code.
 import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import sqlglot
@@ -14,7 +15,7 @@ from sqlglot import exp
 
 from overlay.contract import QueryError
 
-from .grammar import Grammar, Statement, words
+from .grammar import Grammar, Statement, not_allowed, words
 from .relation import Relation, listed
 
 MAX_CHARACTERS = 1_000_000
@@ -72,7 +73,7 @@ class Guard:
                 )
         tree = self._parse(tokens)
         relations = [relation for table in tree.find_all(exp.Table) if (relation := self._relation(table))]
-        fields = {self._name(t) for before, t in zip(tokens, tokens[1:], strict=False) if before.text == "."}
+        fields = {self._name(t) for before, t in pairwise(tokens) if before.text == "."}
         return Statement(_spell(tokens), relations, frozenset(self._calls(tokens, tree)), frozenset(fields))
 
     def _tokens(self, sql: str) -> Iterator[Token]:
@@ -99,6 +100,9 @@ class Guard:
             raise QueryError("the query is nested too deeply", "Name its inner parts in a WITH clause.") from None
         if not isinstance(tree, exp.Query | exp.Values) or tree.find(*WRITES):
             raise QueryError(ONLY_SELECT)
+        for type in tree.find_all(exp.DataType):  # These would run the owner's code, or look up any table's name.
+            if isinstance(type, exp.ObjectIdentifier) or type.this == exp.DataType.Type.USERDEFINED:
+                raise QueryError(f"a query may cast only to built-in types of data, and not to {type.sql()}")
         return tree
 
     def _calls(self, tokens: list[Token], tree: exp.Expression) -> Iterator[str]:
@@ -140,13 +144,6 @@ class Guard:
 
     def _folded(self, name: exp.Expression) -> str:
         return (self.grammar.fold_quoted if name.args.get("quoted") else self.grammar.fold)(name.name)
-
-
-def not_allowed(function: str) -> QueryError:
-    return QueryError(
-        f"the function {function!r} is not among those that a query may call",
-        "Only built-in functions that compute a value are. The root .sql/ has DuckDB's.",
-    )
 
 
 def _plain(token: Token) -> Token:

@@ -1,11 +1,10 @@
 """What a catalog says about one table or view."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from overlay.contract import Column, Reference, SourceError
-
 
 MAX_LISTED = 200
 
@@ -39,6 +38,7 @@ class Relation:
     opaque: bool = False  # It may read more than `reads`, through a function say. Any exclusion withholds it.
     derived: dict[str, set[str]] = field(default_factory=dict)  # What each generated column reads; "*" is any.
     redacted: bool = False  # Its own definition may name something that is excluded.
+    unspeakable: Collection[str] = ()  # The names of excluded tables, which its definition must not show.
 
     @property
     def order(self) -> Order:

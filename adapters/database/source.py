@@ -1,6 +1,7 @@
 """The `database` source: picks a dialect, and turns its catalog into tables."""
 
 import hashlib
+import os
 import re
 import time
 from collections.abc import Iterator, Sequence
@@ -12,7 +13,9 @@ import msgspec
 from overlay.contract import ConfigError, Context, Directory, Snapshot, Source, SourceConfig, plural
 
 from .dialect import Dialect
+from .duckdb import DuckDb
 from .exclude import Exclude, Visible
+from .files import is_duckdb
 from .pool import Pool
 from .postgres import Postgres
 from .sqlite import Sqlite
@@ -104,10 +107,15 @@ def _dialect_for(url: str, context: Context) -> Dialect:
             from .trino import Trino
 
             return Trino(url, context.secrets)
-        case ["sqlite", path] if path.startswith("/") and path != "/":
-            return Sqlite(context.base_dir, unquote(path[1:]))
+        case ["sqlite" | "duckdb", path] if path.startswith("/") and path != "/":
+            return _file_dialect(unquote(path[1:]), context)
         case [path] if path:
-            return Sqlite(context.base_dir, path)
+            return _file_dialect(path, context)
     raise ConfigError(
         "expected a postgresql://, mysql:// or trino:// URL, or the path of a SQLite or DuckDB file", ("url",)
     )
+
+
+def _file_dialect(name: str, context: Context) -> Dialect:
+    path = (context.base_dir / os.path.expanduser(name)).absolute()
+    return DuckDb(path, context.cache_dir) if is_duckdb(path) else Sqlite(path)

@@ -11,6 +11,7 @@ from overlay.contract import Extent, Key, QueryError, Scan, SourceError, Table, 
 from .dialect import CHUNK_BYTES, Dialect, Selection, Session, TooSlow, not_a_value
 from .pool import Pool
 from .relation import Relation, listed
+from .spelling import mentions
 
 SAMPLE_ROWS = 200
 GLANCE_SECONDS = 1.0  # For sizing a view.
@@ -48,7 +49,8 @@ class DatabaseTable(Table):
         if self.relation.redacted:
             return self._outline()
         with self.pool.session() as session:
-            return session.ddl(self.relation)
+            ddl = session.ddl(self.relation)
+        return self._outline() if any(mentions(ddl, name) for name in self.relation.unspeakable) else ddl
 
     def extent(self) -> Extent:
         if self._extent is None:

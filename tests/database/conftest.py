@@ -2,6 +2,7 @@ import sqlite3
 import uuid
 from contextlib import ExitStack, closing
 
+import duckdb
 import msgspec
 import pytest
 
@@ -49,6 +50,21 @@ def pg(postgres, open_source):
     return Database(postgres.url(name), lambda script: postgres.psql(name, script), open_source)
 
 
+@pytest.fixture
+def duck(tmp_path, open_source):
+    def run(script):
+        with duckdb.connect(tmp_path / "it's.duckdb") as connection:
+            connection.execute(script)
+
+    return Database("it's.duckdb", run, open_source)
+
+
 @pytest.fixture(params=["lite", "pg"])
+def native(request):
+    """A database that answers SQL itself."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=["lite", "pg", "duck"])
 def db(request):
     return request.getfixturevalue(request.param)

@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from overlay.contract import SourceError
-from overlay_adapters.database.sqlite import session
+from overlay_adapters.database import files
 
 from .reading import parts, records, text
 
@@ -58,7 +58,7 @@ def test_the_version_follows_writes(lite, tmp_path, monkeypatch, journal):
         writer.executescript(f"pragma journal_mode = {journal}; create table t (a)")
         source = lite.open()
         assert source.load().root.child("t").version is None  # Too fresh to be sure.
-        monkeypatch.setattr(session, "SETTLE_SECONDS", 0)
+        monkeypatch.setattr(files, "SETTLE_SECONDS", 0)
         root = source.load().root
         assert source.load().root is root
         assert lite.open().load().root.child("t").version == root.child("t").version

@@ -104,7 +104,7 @@ SECRETS = f"""
 
 def test_what_is_excluded_shows_nowhere(db):
     tables = db.tables(SECRETS, exclude={"tables": ["audit_*"], "columns": ["*.ssn"]})
-    assert list(tables) == ["names", "posts", "users"]
+    assert list(tables) == ["names", "posts", "users"][db.url.endswith("duckdb") :]  # It traces whole tables.
     assert tables["posts"].references == [Reference(("parent",), "posts", ("id",))]
     assert tables["users"].boundaries(100)
     for table in tables.values():

@@ -4,10 +4,12 @@ import re
 from collections.abc import Sequence
 from urllib.parse import unquote
 
-from overlay.contract import ConfigError, Key, Secrets, SourceError
+from overlay.contract import Column, ConfigError, Filter, Key, Secrets, SourceError
 
-from ..dialect import Dialect, Selection, Session
+from ..dialect import Bind, Dialect, Selection, Session
 from ..relation import Order
+from .confinement import GRAMMAR
+from .values import filter_cast, match_test
 
 # Every commit in the cluster changes the snapshot, except on a standby, where it moves the replay position.
 STAMP = """
@@ -20,6 +22,8 @@ class Postgres(Dialect):
     kind = "PostgreSQL database"
     ttl = 30
     count_limit = 100_000
+    language = "PostgreSQL"
+    grammar = GRAMMAR
 
     def __init__(self, url: str, secrets: Secrets) -> None:
         self.url, self.secrets = url, secrets
@@ -53,3 +57,10 @@ class Postgres(Dialect):
 
     def key_values(self, order: Order, key: Key) -> Sequence[object]:
         return [f"({key[0]},0)"] if order.paged else key  # The server reads each as its column's type.
+
+    def match_test(self, column: Column, value: str, bind: Bind) -> str:
+        return match_test(self.column(column.name), column, value, bind)
+
+    def filter_test(self, column: Column, filter: Filter, bind: Bind) -> str | None:
+        cast = filter_cast(column, filter)
+        return cast and self.comparison(column, filter.operator, [f"{bind(value)}::{cast}" for value in filter.values])

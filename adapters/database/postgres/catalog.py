@@ -1,4 +1,4 @@
-"""Reads PostgreSQL's catalog in four queries, none of which waits for a table's lock."""
+"""Reads PostgreSQL's catalog in five queries, none of which waits for a table's lock."""
 
 from collections import Counter
 
@@ -6,6 +6,7 @@ from overlay.contract import Column, Reference
 
 from ..dialect import Session, quote
 from ..relation import Order, Relation
+from .values import sql_type
 
 KINDS = {"r": "table", "p": "partitioned table", "v": "view", "m": "materialized view", "f": "foreign table"}
 INTEGERS = {"smallint", "integer", "bigint"}
@@ -40,8 +41,12 @@ where nspname !~ '^pg_' and nspname <> 'information_schema'
 
 COLUMNS = """
 select attrelid, attnum, attname, format_type(atttypid, atttypmod), not attnotnull, coalesce(description, ''),
-       has_column_privilege(attrelid, attnum, 'select')
-from pg_attribute
+       has_column_privilege(attrelid, attnum, 'select'), typcategory::text,
+       case typtype when 'd' then format_type(typbasetype, typtypmod) else format_type(atttypid, atttypmod) end,
+       case when attgenerated <> '' then array(
+           select found[1]::int from pg_attrdef, regexp_matches(adbin::text, ':varattno (\\d+)', 'g') found
+           where (adrelid, adnum) = (attrelid, attnum)) end
+from pg_attribute join pg_type on pg_type.oid = atttypid
 left join pg_description on (objoid, classoid, objsubid) = (attrelid, 'pg_class'::regclass, attnum)
 where attrelid in (select unnest($1::oid[])) and attnum > 0 and not attisdropped order by attrelid, attnum
 """
@@ -64,6 +69,17 @@ union
 select inhparent, inhrelid, attname
 from pg_inherits join pg_class c on c.oid = inhrelid join pg_attribute on attrelid = inhparent
 where not relispartition and attnum > 0
+"""
+
+# Views that call what may run a query or read a file, or that read the system's tables, which hold sample values.
+OPAQUE = r"""
+select distinct ev_class
+from pg_rewrite, regexp_matches(ev_action::text, ':(relid|funcid|opfuncid|aggfnoid|winfnoid) (\d+)', 'g') found
+where ev_type = '1' and ev_class in (select unnest($1::oid[])) and case found[1]
+    when 'relid' then found[2]::oid < 16384 and found[2] <> '0'
+    else (select case when p.oid < 16384 then proname ~ '_to_xml|^(pg_(?!size|typeof)|lo_|loread|ts_stat|ts_rewrite)'
+                      else provolatile <> 'i' or lanname <> 'c' end
+          from pg_proc p join pg_language l on l.oid = prolang where p.oid = found[2]::oid) end
 """
 
 
@@ -97,11 +113,16 @@ def read_catalog(session: Session) -> list[Relation]:
 
     oids = "{" + ",".join(map(str, relations)) + "}"
     columns: dict[tuple[int, int], Column] = {}
-    for oid, number, name, type, nullable, comment, readable in session.query(COLUMNS, [oids]):
-        columns[oid, number] = Column(name, type, nullable, comment)
+    generated: dict[tuple[int, str], list[int]] = {}
+    for oid, number, name, type, nullable, comment, readable, category, base, inputs in session.query(COLUMNS, [oids]):
+        columns[oid, number] = Column(name, type, nullable, comment, sql_type(base, category))
+        if inputs:
+            generated[oid, name] = inputs
         relations[oid].columns.append(columns[oid, number])
         if not readable or oid in out_of_reach:
             relations[oid].denied.add(name)
+    for (oid, name), inputs in generated.items():
+        relations[oid].derived[name] = {columns[oid, number].name if number else "*" for number in inputs}
 
     for oid, kind, numbers, other, targets in session.query(CONSTRAINTS):
         if oid not in relations:
@@ -119,6 +140,8 @@ def read_catalog(session: Session) -> list[Relation]:
     for oid, other, column in session.query(READS, [oids]):
         if oid in relations and other in relations:
             relations[oid].reads.add((relations[other].name, column))
+    for (oid,) in session.query(OPAQUE, [oids]):
+        relations[oid].opaque = True
     for oid in paged:
         relations[oid].orders.append(Order(("ctid",), paged=True))
     for oid, (rows, data_bytes) in sizes.items():

@@ -1,23 +1,28 @@
 """One PostgreSQL connection. The server renders the JSON, which keeps every type exact."""
 
-import json
 import os
 import re
 import socket
 import threading
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
+import msgspec
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq import TransactionStatus
 
 from overlay.contract import QueryError, Secrets, SourceError
 
-from ..dialect import LOCK_SECONDS, Selection, Session, TooSlow, chunked, quote
-from ..relation import Relation
+from ..dialect import LOCK_SECONDS, Selection, Session, TooSlow, UnknownColumn, chunked, quote
+from ..grammar import Statement, not_allowed
+from ..relation import Hidden, Relation
+from ..spelling import tidy
 from .catalog import read_catalog
+from .confinement import FUNCTIONS, MAY_READ, REFUSE_HIDDEN_CALLS, REFUSED_NAME
 from .ddl import read_ddl
+from .exchange import Describe, Run, exchange, has_hung_up
 
 # The URL may override these.
 CONNECTION: dict[str, Any] = {
@@ -38,12 +43,10 @@ SETTINGS = {
     "bytea_output": "hex",
     "lock_timeout": f"{LOCK_SECONDS}s",
     "jit": "off",
-    "synchronize_seqscans": "off",  # These two keep a scan without a sort in page order.
-    "max_parallel_workers_per_gather": "0",
+    "standard_conforming_strings": "on",  # As the guard reads strings.
 }
-BEGIN = "begin isolation level repeatable read read only;" + "".join(
-    f"set local {name} = '{value}';" for name, value in SETTINGS.items()
-)
+IN_PAGE_ORDER = {"synchronize_seqscans": "off", "max_parallel_workers_per_gather": "0"}  # For a scan with no sort.
+BEGIN = "begin isolation level repeatable read read only"
 
 # A part within these limits is joined on the server, which spares us all work per row.
 JOINED_ROWS, JOINED_LINE_BYTES, JOINED_BYTES = 50_000, 4096, 8 * 2**20
@@ -55,13 +58,12 @@ _SCALAR = re.compile(
     r"(smallint|integer|bigint|numeric|real|double precision|boolean|text|character( varying)?|bytea|uuid"
     r"|date|interval|time(stamp)?(\(\d\))? with(out)? time zone)(\([\d,]+\))?(\[\])?"
 )
-_UNSPACED = re.compile(rb'(?:[^" \t]+|"[^"\\]*(?:\\.[^"\\]*)*")+')
-_ESCAPE = re.compile(rb"(?i)\\\\|(\\ud[89ab]..\\ud[c-f]..|\\u(?!00[0-7]|d[89a-f])....)")
 
 
 class PostgresSession(Session):
     def __init__(self, url: str, secrets: Secrets) -> None:
         self._secrets = secrets
+        self._seconds = 0.0
         self._stopper: threading.Thread | None = None
         self._stopping = threading.Lock()
         try:
@@ -78,10 +80,13 @@ class PostgresSession(Session):
 
     @contextmanager
     def reading(self, seconds: float) -> Iterator[None]:
+        self._seconds = seconds
         try:
-            self._connection.execute(f"{BEGIN} set local statement_timeout = {seconds * 1000:.0f}")
+            if has_hung_up(self._connection.pgconn):
+                raise SourceError("the server closed the connection", "Try again.")
             yield
-            self._connection.execute("rollback")
+            if not self._is_idle():
+                self._connection.execute("rollback")
         except psycopg.errors.QueryCanceled:
             raise TooSlow(seconds) from None
         except psycopg.errors.LockNotAvailable:
@@ -91,24 +96,40 @@ class PostgresSession(Session):
             raise SourceError(self._describe(error), remedy) from None
 
     def query(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
+        if self._is_idle():
+            self._connection.execute(f"{BEGIN}; {self._setting(IN_PAGE_ORDER)}")
         return self._connection.execute(sql, values).fetchall()
+
+    def _exchange(self, *steps: Run | Describe, settings: dict[str, str] = IN_PAGE_ORDER) -> Iterator[bytes]:
+        """One round trip, which holds the whole transaction unless one is open."""
+        if self._is_idle():
+            steps = (Run(BEGIN), Run(self._setting(settings)), *steps, Run("rollback"))
+        return (value for value in exchange(self._connection.pgconn, steps) if value is not None)
+
+    def _setting(self, more: dict[str, str]) -> str:
+        """A statement whose one value is NULL."""
+        settings = SETTINGS | more | {"statement_timeout": f"{self._seconds * 1000:.0f}"}
+        return "select null, " + ", ".join(f"set_config('{name}', '{value}', true)" for name, value in settings.items())
+
+    def _is_idle(self) -> bool:
+        return self._connection.pgconn.transaction_status == TransactionStatus.IDLE
 
     def lines(self, relation: Relation, selection: Selection) -> Generator[bytes, None, None]:
         columns = ", ".join(f"t.{quote(column.name)}" for column in relation.columns)
         line = "row_to_json(r.*)::text"
         holds_json = not all(_SCALAR.fullmatch(column.type) for column in relation.columns)
-        if holds_json:  # JSON has raw line ends only between tokens.
-            line = f"replace(replace({line}, chr(10), ''), chr(13), '')"
-        sql = f"select {line} as line from (select {columns} {selection.clauses}) r"
+        sql = (
+            f"select {_on_one_line(line) if holds_json else line} as line from (select {columns} {selection.clauses}) r"
+        )
         try:
             joined = self._joined(sql, selection.values) if _is_part(relation, selection) else None
-            with closing(self._streamed(sql, selection.values)) as streamed:
-                for chunk in chunked(streamed) if joined is None else filter(None, [joined]):
-                    yield _tidy(chunk) if holds_json else chunk
+            streaming = Run(f"select convert_to(line, 'UTF8') from ({sql}) lines", selection.values)
+            for chunk in chunked(self._exchange(streaming)) if joined is None else filter(None, [joined]):
+                yield tidy(chunk) if holds_json else chunk
         except (psycopg.DataError, UnicodeEncodeError) as error:
             if not selection.values or getattr(error, "sqlstate", "") == "22021":  # Bad bytes in a row.
                 raise
-            raise QueryError(f"that is not a key of this table: {self._describe(error)}") from None
+            raise QueryError(f"that is not a value of its column: {self._describe(error)}") from None
 
     def _joined(self, sql: str, values: Sequence[object]) -> bytes | None:
         """All the lines at once, or None if they prove too large for that."""
@@ -120,13 +141,34 @@ class PostgresSession(Session):
                         then convert_to(string_agg(line, chr(10)) filter (where {short}) || chr(10), 'UTF8')
                    end
             from ({sql} limit {JOINED_ROWS}) lines"""
-        joined: bytes | None = self._connection.execute(joining, values, binary=True).fetchall()[0][0]
-        return joined
+        return next(iter(list(self._exchange(Run(joining, values)))), None)
 
-    def _streamed(self, sql: str, values: Sequence[object]) -> Generator[bytes, None, None]:
-        encoded = f"select convert_to(line, 'UTF8') from ({sql}) lines"
-        for (line,) in self._connection.cursor(binary=True).stream(encoded, values):
-            yield line
+    def answer(self, statement: Statement) -> Generator[bytes, None, None]:
+        names = [_array(statement.calls | statement.fields), _array(statement.fields - FUNCTIONS), statement.sql]
+        cells = "select string_agg(value::text, ',') from json_each(row_to_json(answer.*))"  # Names may repeat.
+        line = _on_one_line(f"concat('[', ({cells}), ']')")
+        found = self._exchange(
+            Run(REFUSE_HIDDEN_CALLS, names),
+            Describe(statement.sql),
+            Run("select ''"),  # No name is empty, so this ends the names.
+            Run(f"select convert_to({line}, 'UTF8') from ({statement.sql}) answer"),
+            settings={},
+        )
+        try:
+            yield msgspec.json.encode([name.decode() for name in iter(found.__next__, b"")]) + b"\n"
+            yield from map(tidy, chunked(found))
+        except psycopg.Error as error:
+            state, message = error.sqlstate or "08", self._describe(error)
+            if state == "22P02" and (refused := REFUSED_NAME.search(message)):
+                raise not_allowed(refused[1]) from None
+            if state.startswith(("08", "55P03", "57", "58", "XX")):  # The server's trouble, not the statement's.
+                raise
+            raise (UnknownColumn if state == "42703" else QueryError)(message) from None
+
+    def withholds(self, hidden: Sequence[Hidden]) -> bool:
+        return not self.query(
+            MAY_READ, [[each.relation.sql for each in hidden], [each.column or "" for each in hidden]]
+        )
 
     def catalog(self) -> list[Relation]:
         return read_catalog(self)
@@ -163,6 +205,8 @@ class PostgresSession(Session):
             line.shutdown(socket.SHUT_RDWR)
 
     def close(self) -> None:
+        if self._connection.pgconn.transaction_status == TransactionStatus.ACTIVE:  # Its reader left early.
+            self.interrupt()
         if self._stopper:
             self._stopper.join()
         self._connection.close()
@@ -176,12 +220,13 @@ def _is_part(relation: Relation, selection: Selection) -> bool:
     if relation.weight is None:
         return False
     is_narrow = not relation.rows or relation.weight / relation.rows < JOINED_LINE_BYTES / 2
-    return is_narrow and (bool(selection.values) or relation.weight < JOINED_BYTES)
+    return is_narrow and (selection.small or relation.weight < JOINED_BYTES)
 
 
-def _tidy(chunk: bytes) -> bytes:
-    """Drop the spaces between tokens and unescape non-ASCII, without parsing numbers."""
-    chunk = b"".join(_UNSPACED.findall(chunk))
-    if b"\\u" in chunk:
-        return _ESCAPE.sub(lambda m: json.loads(b'"%b"' % m[1]).encode() if m[1] else m[0], chunk)
-    return chunk
+def _on_one_line(json: str) -> str:
+    """JSON has raw line ends only between tokens."""
+    return f"replace(replace({json}, chr(10), ''), chr(13), '')"
+
+
+def _array(names: Iterable[str]) -> str:
+    return "{" + ",".join('"' + re.sub(r'["\\]', r"\\\g<0>", name) + '"' for name in names) + "}"

@@ -5,21 +5,24 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from overlay.contract import Key, QueryError, Source
+from overlay.contract import Column, Filter, Key, QueryError, Source
 
-from ..dialect import Dialect, Selection, Session
+from ..dialect import Bind, Dialect, Selection, Session
 from ..relation import Order
+from .confinement import GRAMMAR
 from .session import SqliteSession
+from .values import match_test, other_kinds
 
 
 class Sqlite(Dialect):
     kind = "SQLite database"
     ttl = Source.LOCAL_TTL
     count_limit = 2_000_000
+    language = "SQLite"
+    grammar = GRAMMAR
 
-    def __init__(self, base_dir: Path, path: str) -> None:
-        self.path = (base_dir / os.path.expanduser(path)).absolute()
-        self.origin = os.path.normpath(self.path)
+    def __init__(self, path: Path) -> None:
+        self.path, self.origin, self.local_paths = path, os.path.normpath(path), [path]
 
     def connect(self) -> Session:
         return SqliteSession(self.path)
@@ -41,6 +44,15 @@ class Sqlite(Dialect):
         if order.integer and not isinstance(values[0], int):
             raise QueryError("that is not a key of this table: its keys are integers")
         return values
+
+    def match_test(self, column: Column, value: str, bind: Bind) -> str:
+        return match_test(self.column(column.name), value, bind)
+
+    def filter_test(self, column: Column, filter: Filter, bind: Bind) -> str | None:
+        if (least := other_kinds(column, filter)) is None:
+            return None
+        test = self.comparison(column, filter.operator, [bind(value) for value in filter.values])
+        return f"{test} or unlikely({self.column(column.name)} >= {least})"
 
 
 def spell(value: object) -> str | None:

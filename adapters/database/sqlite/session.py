@@ -5,21 +5,23 @@ import sqlite3
 import threading
 import time
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from overlay.contract import SourceError
+from overlay.contract import QueryError, SourceError
 
-from ..dialect import LOCK_SECONDS, Selection, Session, TooSlow, chunked, quote
-from ..relation import Relation
+from ..dialect import LOCK_SECONDS, Selection, Session, TooSlow, UnknownColumn, chunked, quote
+from ..files import FileState, file_state, log_beside
+from ..grammar import Statement
+from ..relation import Hidden, Relation
 from .catalog import read_catalog
+from .confinement import MAX_HEAP_BYTES, confine, excluded, strictly_quoted
+from .values import json_value
 
-SETTLE_SECONDS = 2  # File times are coarse: a file written this recently may change again and keep its time.
-
-# JSON has no bytes and no infinity. These are PostgreSQL's spellings.
+# `json_value` in SQL, which is quicker.
 AS_JSON_VALUE = r"""case typeof({0}) when 'blob' then '\x' || lower(hex({0}))
     when 'real' then case {0} when 9e999 then 'Infinity' when -9e999 then '-Infinity' else {0} end
     else {0} end"""
@@ -34,15 +36,16 @@ class SqliteSession(Session):
         self._path = Path(os.path.realpath(path))
         self._interrupted = self._unlocked = False
         self._deadline = self._seconds = float("inf")
-        self._state, changed_at = self._file_state()
-        self.stamp = self._state if abs(time.time() - changed_at) > SETTLE_SECONDS else None
+        self._hidden: Sequence[Hidden] = ()
+        self._state = self._file_state()
+        self.stamp = self._state.stamp
         with self._explained():
             self._connection = self._open()
 
     def _open(self) -> sqlite3.Connection:
         # Only a connection that could write removes the -wal and -shm files that opening creates. But that
         # kind would also recover a log left by a crashed writer, which is not ours to do.
-        if self._beside("-wal") or self._beside("-journal"):
+        if log_beside(self._path, "-wal") or log_beside(self._path, "-journal"):
             return self._connect("mode=ro")
         try:
             return self._connect("mode=rw")
@@ -64,21 +67,8 @@ class SqliteSession(Session):
         connection.set_progress_handler(lambda: self._interrupted or time.monotonic() > self._deadline, 100_000)
         return connection
 
-    def _beside(self, suffix: str) -> os.stat_result | None:
-        """The log with this suffix, unless it is missing or empty."""
-        with suppress(FileNotFoundError):
-            if (log := os.stat(f"{self._path}{suffix}")).st_size:
-                return log
-        return None
-
-    def _file_state(self) -> tuple[str, float]:
-        """What any write changes, and when the last one was."""
-        try:
-            file, log = self._path.stat(), self._beside("-wal")
-        except OSError as error:
-            raise SourceError(f"cannot open {self._path}: {error.strerror}", "Check the url.") from None
-        state = [(each.st_ino, each.st_size, each.st_mtime_ns) for each in (file, log) if each]
-        return f"{state} {file.st_ctime_ns}", max(file.st_ctime, log.st_mtime if log else 0)
+    def _file_state(self) -> FileState:
+        return file_state(self._path, log_beside(self._path, "-wal"))
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -97,7 +87,7 @@ class SqliteSession(Session):
         self._seconds = seconds
         with self._explained():
             yield
-        if self._unlocked and self._file_state()[0] != self._state:
+        if self._unlocked and self._file_state().text != self._state.text:
             raise SourceError("the file changed while it was read", "Try again, or make its folder writable.")
 
     def _execute(self, sql: str, values: Sequence[object]) -> sqlite3.Cursor:
@@ -113,6 +103,27 @@ class SqliteSession(Session):
         encode = msgspec.json.Encoder().encode
         with closing(self._execute(f"select {values} {selection.clauses}", selection.values)) as rows:
             yield from chunked(encode(dict(zip(names, row, strict=False))) for row in rows)
+
+    def answer(self, statement: Statement) -> Generator[bytes, None, None]:
+        confine(self._connection, statement, self._hidden)
+        encode = msgspec.json.Encoder().encode
+        try:
+            with closing(self._execute(strictly_quoted(statement.sql), ())) as rows:
+                yield encode([name for name, *_ in rows.description]) + b"\n"
+                yield from chunked(encode(list(map(json_value, row))) for row in rows)
+        except MemoryError:
+            raise QueryError(f"the query was stopped at the memory limit of {MAX_HEAP_BYTES >> 20} MiB") from None
+        except sqlite3.Error as error:
+            code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF
+            if code == sqlite3.SQLITE_AUTH or str(error).endswith("is prohibited"):
+                raise excluded() from None
+            if code not in (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_TOOBIG, sqlite3.SQLITE_MISMATCH):
+                raise
+            raise (UnknownColumn if str(error).startswith("no such column") else QueryError)(str(error)) from None
+
+    def withholds(self, hidden: Sequence[Hidden]) -> bool:
+        self._hidden = hidden
+        return True
 
     def catalog(self) -> list[Relation]:
         self.query("begin")  # Ended by `close`.

@@ -1,0 +1,47 @@
+"""What the dialects of local files share."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from overlay.contract import SourceError
+
+SETTLE_SECONDS = 2  # File times are coarse: a file written this recently may change again and keep its time.
+
+
+class FileState(NamedTuple):
+    text: str  # Any write changes it.
+    is_settled: bool
+
+    @property
+    def stamp(self) -> str | None:
+        return self.text if self.is_settled else None
+
+
+def file_state(path: Path, log: os.stat_result | None = None) -> FileState:
+    try:
+        file = path.stat()
+    except OSError as error:
+        raise SourceError(f"cannot open {path}: {error.strerror}", "Check the url.") from None
+    state = [(each.st_ino, each.st_size, each.st_mtime_ns) for each in (file, log) if each]
+    changed_at = max(file.st_ctime, log.st_mtime if log else 0)
+    return FileState(f"{state} {file.st_ctime_ns}", abs(time.time() - changed_at) > SETTLE_SECONDS)
+
+
+def log_beside(path: Path, suffix: str) -> os.stat_result | None:
+    """The log with this suffix, unless it is missing or empty."""
+    with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+        if (log := os.stat(f"{path}{suffix}")).st_size:
+            return log
+    return None
+
+
+def is_duckdb(path: Path) -> bool:
+    """By its header, since both kinds are often called `.db`. By its name while it has none."""
+    with suppress(OSError):
+        if path.is_file() and path.stat().st_size:
+            with path.open("rb") as file:
+                return file.read(12)[8:] == b"DUCK"
+    return path.suffix in (".duckdb", ".ddb")
