@@ -95,6 +95,7 @@ REFUSED = {
     "dates.csv": ("a,b\n01/02/2024,1\n", "'01/02/2024' in column 'a'.*`date_order`"),
     "numbers.csv": ("a;b\n1.234;x\n", "'1.234' in column 'a'.*`decimal`"),
     "numbers.tsv": ("a\tb\n1,234\tx\n", "`decimal`"),
+    "both-marks.csv": ('a,b\n1.234,"0,5"\n', "`decimal`"),
     "cut.jsonl": (f"{ONE}\n{TWO}\n{ONE[:20]}", "line 3"),
     "deep.json": ("[" * 100_000, "recursion"),
     "text.xlsx": (CLEAN, "is not xlsx"),
@@ -147,6 +148,11 @@ def test_names_of_columns_are_unique(save):
 def test_errors_and_uncalculated_formulas_in_a_sheet_are_not_lost(save):
     rows = [[], [None, "a", "b"], [None, 1, "#DIV/0!"], [None, 2, "=B4*2"], [None, 3, 4]]
     assert save("a.xlsx", {"S": rows}).column("b") == ["#DIV/0!", "=B4*2", "4"]
+
+
+def test_a_number_stored_in_a_sheet_is_never_read_as_thousands(save):
+    saved = save("a.xlsx", {"S": [["a", "b"], [1.234, "0,5"], [1e-07, "1,5"]]}, decimal=",")
+    assert saved.column("a") == [Decimal("1.234"), Decimal("1e-07")]
 
 
 def test_a_stray_far_cell_is_refused_before_the_sheet_fills_memory(save):

@@ -19,7 +19,7 @@ from .titles import MAX_TITLE, text_title
 from .workbook import sheets_of
 
 HEAD = 4096
-COUNT_LIMIT = 128 * 2**20
+COUNT_LIMIT = 256 * 2**20
 
 _WORKBOOKS = (".xlsx", ".xlsm")
 _FORMATS: dict[str, type[Content]] = {

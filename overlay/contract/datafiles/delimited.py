@@ -29,8 +29,10 @@ class Dialect(NamedTuple):
 
 
 class Delimited(Grid):
-    def assumes_point(self, is_plain: bool) -> bool:
-        return self._dialect.separator == "," or (is_plain and self._dialect.separator != ";")
+    def decimal_marks(self, cell: str, shown: set[str]) -> set[str]:
+        separator = self._dialect.separator
+        is_point_usual = separator == "," or (separator != ";" and "," not in cell and "," not in shown)
+        return super().decimal_marks(cell, shown | {"."} if is_point_usual else shown)
 
     def first_names(self) -> Sequence[str]:
         start = Delimited(replace(self.file, first_chunk_only=True))

@@ -34,9 +34,9 @@ class Survey(NamedTuple):
 
 
 class Grid(Content):
-    def assumes_point(self, is_plain: bool) -> bool:
-        """Whether the decimal mark is a point where no cell tells. 1.234 is plain, and 1,234 is not."""
-        return is_plain
+    def decimal_marks(self, cell: str, shown: set[str]) -> set[str]:
+        """What the decimal mark may be in a cell such as 1.234, given those that other columns show."""
+        return {self.file.conventions.decimal} if self.file.conventions.decimal else shown
 
     def cells(self) -> Iterator[Row]:
         """Every row of the file, empty ones too."""
@@ -143,7 +143,7 @@ class Grid(Content):
             options = candidates[place] if has_cells[place] else []
             spellings[name] = options[0] if options else None
             if place in clashes and (rival := _rival(options)):
-                if chosen := self._choose(options[0], rival, shown):
+                if chosen := self._choose(options[0], rival, clashes[place], shown):
                     spellings[name] = chosen
                 else:
                     doubts[name] = _doubt(name, clashes[place], rival)
@@ -152,14 +152,11 @@ class Grid(Content):
         notes += [f"{plural(len(doubts), 'column')} ambiguous"] if doubts else []
         return Survey(Shape(count, list(places), notes), places, spellings, doubts)
 
-    def _choose(self, first: Spelling, second: Spelling, shown: set[str]) -> Spelling | None:
-        """By what the owner says, else by what the other columns show, else by what is usual in the format."""
-        conventions = self.file.conventions
-        usual = {"."} if self.assumes_point(is_plain=not first.to_json) else set()
-        for evidence in ({conventions.decimal, conventions.date_order}, shown, usual):
-            if len(chosen := [each for each in (first, second) if each.convention in evidence]) == 1:
-                return chosen[0]
-        return None
+    def _choose(self, first: Spelling, second: Spelling, cell: str, shown: set[str]) -> Spelling | None:
+        order = self.file.conventions.date_order
+        evidence = ({order} if order else shown) if first.sql_type else self.decimal_marks(cell, shown)
+        chosen = [each for each in (first, second) if each.convention in evidence]
+        return chosen[0] if len(chosen) == 1 else None
 
 
 def _rival(options: Sequence[Spelling]) -> Spelling | None:

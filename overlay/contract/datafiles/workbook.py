@@ -31,6 +31,9 @@ class Sheet(Grid):
         super().__init__(file)
         self.name, self.member = name, member
 
+    def decimal_marks(self, cell: str, shown: set[str]) -> set[str]:
+        return super().decimal_marks(cell, shown) if "," in cell else {"."}  # As `_text` spells a stored number.
+
     def cells(self) -> Iterator[Row]:
         try:
             from python_calamine import CalamineError, CalamineWorkbook
