@@ -86,7 +86,7 @@ class Guard:
             return self.grammar.fold(token.text)
         return self.grammar.fold_quoted(token.text[1:-1].replace(token.text[-1] * 2, token.text[-1]))
 
-    def _parse(self, tokens: list[Token]) -> exp.Expression:
+    def _parse(self, tokens: list[Token]) -> exp.Expr:
         for before, token in zip([None, *tokens], tokens, strict=False):
             is_field = before and before.text == "."
             if token.text.lower() in (";", "table", "into") and not is_field:  # `TABLE x` is a SELECT in disguise.
@@ -105,7 +105,7 @@ class Guard:
                 raise QueryError(f"a query may cast only to built-in types of data, and not to {type.sql()}")
         return tree
 
-    def _calls(self, tokens: list[Token], tree: exp.Expression) -> Iterator[str]:
+    def _calls(self, tokens: list[Token], tree: exp.Expr) -> Iterator[str]:
         aliases = {alias.this.meta.get("start") for alias in tree.find_all(exp.TableAlias) if alias.this}
         for place, token in enumerate(tokens[:-1]):
             if tokens[place + 1].text != "(" or token.kind not in ("word", "quoted") or token.start in aliases:
@@ -129,7 +129,7 @@ class Guard:
             raise QueryError(f"there is no table {'.'.join(path)!r}. The tables are: {names}")
         return self._by_path[path]
 
-    def _with_names(self, node: exp.Expression) -> Iterator[str]:
+    def _with_names(self, node: exp.Expr) -> Iterator[str]:
         """The names that WITH clauses have defined where this node stands."""
         while parent := node.parent:
             if isinstance(parent, exp.With):
@@ -142,7 +142,7 @@ class Guard:
             yield from (self._folded(cte.args["alias"].this) for cte in defined)
             node = parent
 
-    def _folded(self, name: exp.Expression) -> str:
+    def _folded(self, name: exp.Expr) -> str:
         return (self.grammar.fold_quoted if name.args.get("quoted") else self.grammar.fold)(name.name)
 
 

@@ -132,6 +132,8 @@ def test_unexpectedly_wide_rows_stream(db):
         assert tracemalloc.get_traced_memory()[1] < 5_000_000
     finally:
         tracemalloc.stop()
+    assert table.extent().rows == 300  # Its sample is left half read.
+    assert text(table, limit=1).count("\n") == 1
 
 
 def test_a_slow_view_has_no_size_and_can_be_cancelled(db):

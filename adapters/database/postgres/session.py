@@ -85,7 +85,9 @@ class PostgresSession(Session):
             if has_hung_up(self._connection.pgconn):
                 raise SourceError("the server closed the connection", "Try again.")
             yield
-            if not self._is_idle():
+            if self._connection.pgconn.pipeline_status:  # Rows were left unread.
+                self.reusable = False
+            elif not self._is_idle():
                 self._connection.execute("rollback")
         except psycopg.errors.QueryCanceled:
             raise TooSlow(seconds) from None
@@ -205,7 +207,7 @@ class PostgresSession(Session):
             line.shutdown(socket.SHUT_RDWR)
 
     def close(self) -> None:
-        if self._connection.pgconn.transaction_status == TransactionStatus.ACTIVE:  # Its reader left early.
+        if self._connection.pgconn.transaction_status == TransactionStatus.ACTIVE:  # Stop it on the server too.
             self.interrupt()
         if self._stopper:
             self._stopper.join()
