@@ -73,6 +73,7 @@ class DuckDbSession(Session):
             check_cancelled()
             time.sleep(0.05)
         self._path.open("rb").close()  # Closing any descriptor of a file drops the process's POSIX locks on it.
+        self._connection.execute("set enable_progress_bar = false")  # It would go to our standard output.
         self._connection.execute("""use "the file"; set timezone = 'UTC'; set enable_external_access = false""")
 
     @contextmanager
