@@ -15,7 +15,7 @@ def load(tmp_path, text, encoding="utf-8"):
     [
         (SHOP + "    descripton: x\n", 5, "Did you mean `description`?"),
         (SHOP + "    exclude: {table: [a]}\n", 5, "Did you mean `tables`?"),
-        (SHOP + "    trust: Trusted\n", 5, "Did you mean `trusted`?"),
+        (SHOP + "    trust: trustd\n", 5, "Did you mean `trusted`?"),
         (SHOP + "    ttl: soon\n", 5, "a duration such as"),
         (SHOP + "    description: ${NOT_SET_ANYWHERE}\n", 5, "export NOT_SET_ANYWHERE="),
         (SHOP + "    url: other.db\n", 5, "given twice"),

@@ -14,6 +14,7 @@ from .trust import one_line, quote
 MAX_ENTRIES = 30
 GROUP = 25
 MAX_BYTES = 6000
+_BARE = 11  # A width at which the examples give way, so that the links need not.
 
 _UNSAFE_IN_LINK = re.compile(r"[^\w.+@=,~/-]")
 _KEYWORD = re.compile(r"[^\W\d_]{3,24}")
@@ -108,11 +109,11 @@ def render_page(heading: str, intro: Intro, items: Sequence[Item], limit: int = 
     """Outside text is shortened until the page is within `limit` bytes."""
     lines = _as_lines(items)
     facts = [line.facts() for line in lines]
-    for width in (240, 160, 120, 90, 60, 40, 24, 12, 0):
+    for width in (240, 160, 120, 90, 60, 40, 24, 12, _BARE, 0):
         blocks = [f"# {heading}", *intro.paragraphs]
         blocks.append("\n".join(f"{d.label}: {quote(d.text, 2 * width + 20)}  " for d in intro.details).rstrip())
         blocks.append("\n".join(_render_line(line, own, width) for line, own in zip(lines, facts, strict=True)))
-        if intro.examples and width:
+        if intro.examples and width > _BARE:
             commands = "\n".join(f"{example.command}  # {example.purpose}" for example in intro.examples)
             blocks.append(f"```sh\n{commands}\n```")
         page = "\n\n".join(filter(None, blocks)) + "\n"

@@ -63,6 +63,11 @@ class TableFolder(Folder):
         table = self.table
         if table.problem:
             return table.problem
+        if table.weight is None and not table.can_sample:
+            return (
+                "Only a scan could tell this table's size, so its rows are not offered as files. "
+                "Use .sql/ or .by/<column>/<value>.jsonl."
+            )
         weigh_now = table.weight is None and (self._size().bytes or 0) > self.budget.left
         if table.name in self.budget.refused or weigh_now:
             return (

@@ -86,7 +86,7 @@ def test_values_survive_rows_and_root_sql(request, make_mount, dialect):
     assert mount.sh("cat 'untrusted/db/.sql/jsonl/select * from t'") == expected
     assert records(mount.sh("cat untrusted/db/times/rows/*.jsonl"))[0]["a"] == "2025-01-01T00:00:00+00:00"
     *times, before_christ = mount.sh("cat '.sql/from db.times' | tail -1").split(",")
-    assert times == ["2025-01-01 00:00:00+00", "1 year 2 months -3 days 00:00:01.5", "infinity"]
+    assert times == ["2025-01-01T00:00:00+00:00", "1 year 2 months -3 days 00:00:01.5", "infinity"]
     assert "BC" in before_christ
 
 

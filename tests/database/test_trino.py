@@ -64,7 +64,7 @@ def test_values_survive_root_sql(server, open_source, make_tree):
     tree = make_tree(db={"type": "database", "url": server.url("memory/odd")})
     direct = text(open_source(server.url("memory/odd")).load().root.child('a "b'))
     through_sql = tree.cat('.sql/jsonl/select * from db."a ""b"')
-    in_duckdbs_spelling = {"at": "2024-01-01 00:00:00.5+00", "months": "-1 year -2 months"}
+    in_duckdbs_spelling = {"months": "-1 year -2 months"}
     assert json.loads(through_sql, parse_float=Decimal) == json.loads(direct, parse_float=Decimal) | in_duckdbs_spelling
 
 

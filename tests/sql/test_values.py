@@ -35,7 +35,7 @@ CASES = [
     ("TIMESTAMP", ['"2020-01-02 10:00:00+02:00"'], "VARCHAR"),
     ("TIMESTAMP", ['"2020-01-02 10:00:00.123456789"'], "VARCHAR"),
     ("TIMESTAMP", ["1700000000"], "BIGINT"),
-    ("TIMESTAMPTZ", ['"2020-01-02 10:00:00.000001+00"'], "TIMESTAMP WITH TIME ZONE"),
+    ("TIMESTAMPTZ", ['"2020-01-02T10:00:00.000001+00:00"'], "TIMESTAMP WITH TIME ZONE"),
     ("INTERVAL", ['"1 month -3 days 04:05:06.000007"'], "INTERVAL"),
     ("VARCHAR", ['"007"', '""', '"null"', "null", '"é\\u0000\\"\\\\\\n"', f'"{"x" * 3_000_000}"'], "VARCHAR"),
     ("", ["true", "false"], "BOOLEAN"),

@@ -16,13 +16,13 @@ from typing import Any
 import duckdb
 
 from overlay.contract import QueryError, SourceError, check_cancelled
+from overlay.contract.duckdb_json import as_json, quote_non_finite
 
 from ..dialect import CHUNK_BYTES, LOCK_SECONDS, Selection, Session, TooSlow, quote
 from ..files import file_state, log_beside
 from ..relation import Relation
 from ..spelling import tidy
 from .catalog import OURS, read_catalog
-from .values import as_json, quote_non_finite
 
 SETTINGS = {
     "memory_limit": "1GiB",  # DuckDB works on 2,048 rows at once, however wide. A larger sort spills.
@@ -111,7 +111,7 @@ class DuckDbSession(Session):
     def lines(self, relation: Relation, selection: Selection) -> Generator[bytes, None, None]:
         members = [
             f"{_literal(json.dumps(c.name, ensure_ascii=False))} || ':' "
-            f"|| coalesce({as_json(f't.{quote(c.name)}', c)}, 'null')"
+            f"|| coalesce({as_json(f't.{quote(c.name)}', c.type)}, 'null')"
             for c in relation.columns
         ]
         holds_json = any("JSON" in column.type for column in relation.columns)

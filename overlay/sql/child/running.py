@@ -1,30 +1,27 @@
 """Runs a checked query on a locked database, and spells its result as lines of JSON arrays."""
 
 import glob
-import re
 from collections.abc import Iterator, Sequence
 
 import msgspec
 from duckdb import DuckDBPyConnection
 
+from overlay.contract.duckdb_json import as_json, quote_non_finite
+
 from ..protocol import Binding, Run
 from .quoting import identifier, literal
-
-_NOT_FINITE = re.compile(rb'("[^"\\]*(?:\\.[^"\\]*)*")|(NaN|-?Infinity)')
 
 
 def run(database: DuckDBPyConnection, request: Run) -> Iterator[bytes]:
     _bind_and_lock(database, request.bindings)
     relation = database.sql(request.sql)
     yield msgspec.json.encode(relation.columns) + b"\n"
-    values = (f"coalesce({_as_json(f'#{n}', str(kind))}, 'null')" for n, kind in enumerate(relation.types, 1))
+    values = (f"coalesce({as_json(f'#{n}', str(kind))}, 'null')" for n, kind in enumerate(relation.types, 1))
     database.execute(f"select concat_ws(',', {', '.join(values)}) from query(?)", [request.sql])
     batch = 16
     while rows := database.fetchmany(batch):
         chunk = "".join([f"[{line}]\n" for (line,) in rows]).encode()
-        if b"NaN" in chunk or b"Infinity" in chunk:  # DuckDB writes them bare, which is not JSON.
-            chunk = _NOT_FINITE.sub(lambda match: match[1] or b'"%b"' % match[2], chunk)
-        yield chunk
+        yield quote_non_finite(chunk)
         batch = max(1, batch * 256 * 1024 // len(chunk))
 
 
@@ -50,16 +47,3 @@ def _bind_and_lock(database: DuckDBPyConnection, bindings: Sequence[Binding]) ->
         "begin transaction read only",
     ]
     database.execute(";".join(statements))
-
-
-def _as_json(value: str, kind: str) -> str:
-    """`to_json` would round what is inside JSON, widen floats and drop a decimal's zeros."""
-    if kind == "JSON":
-        return f"translate({value}::varchar, chr(10) || chr(13), '')"
-    if kind == "BLOB":
-        return f"""'"\\\\x' || lower(hex({value})) || '"'"""
-    if kind == "FLOAT":
-        return f"to_json({value}::varchar::double)::varchar"
-    if re.fullmatch(r"DECIMAL\([\d,]+\)", kind):
-        return f"regexp_replace({value}::varchar, '^(-?)\\.', '\\10.')"
-    return f"to_json({value})::varchar"
