@@ -1,7 +1,7 @@
 """HTTP APIs, read from a local mirror.
 
-`client` and `paging` fetch pages, `records` reads them, `sync` writes them to the `mirror`, and `layout` and
-`rendering` show the mirror as nodes.
+`config` says what to fetch, and `plan` how the resources fit together. `wire` sends requests and walks pages,
+`sync` writes their records to the `mirror`, and `layout` shows the mirror as nodes. A preset is only a config.
 """
 
 from .source import HttpSource

@@ -1,7 +1,10 @@
 """JSON records: their exact values, their fields and their order."""
 
 import re
+import time
 from collections.abc import Iterable
+from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -37,18 +40,65 @@ def parse(data: bytes) -> Any:
 
 
 def pick(value: Any, path: str) -> Any:
-    """The value of a field such as `title` or `user.login`, or None."""
+    """The value at `user.login`, the first that is there of `a|b`, or the list of those at `labels.*.name`."""
     if isinstance(value, dict) and path in value:
         return value[path]
-    for name in path.split("."):
-        value = value.get(name) if isinstance(value, dict) else None
-    return value
+    found = pick_all(value, path)
+    return found if "*" in path else next(iter(found), None)
 
 
-def select(body: Any, selector: str) -> list[Any]:
-    path = selector.removeprefix("$").removeprefix(".").removesuffix("[*]")
-    if isinstance(records := pick(body, path) if path else body, list):
-        return records
+def pick_all(value: Any, path: str) -> list[Any]:
+    found: list[Any] = []
+    for steps in _alternatives(path):
+        found = [value]
+        for step in steps:
+            found = [inner for outer in found for inner in _step(outer, step)]
+        if any(each not in (None, "") for each in found):
+            break
+    return found
+
+
+@lru_cache(1024)
+def _alternatives(path: str) -> list[list[str]]:
+    return [re.findall(r"[^.\[\]]+", each.strip().removeprefix("$")) for each in path.split("|")]
+
+
+def _step(value: Any, name: str) -> Iterable[Any]:
+    if isinstance(value, dict):
+        return value.values() if name == "*" else [value[name]] if name in value else ()
+    if isinstance(value, list) and re.fullmatch(r"\*|-?[0-9]+", name):
+        return value if name == "*" else value[int(name) :][:1]
+    return ()
+
+
+def text_of(value: Any) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    return str(value) if type(value) is int else msgspec.json.format(encode(value), indent=0).decode()
+
+
+def time_of(value: object) -> float | None:
+    """An ISO 8601 time (UTC unless it says), or seconds or milliseconds since 1970."""
+    text = text_of(value)
+    try:
+        if text.replace(".", "", 1).isdigit():
+            seconds = float(text) / (1000 if float(text) > 1e11 else 1)
+        else:
+            moment = datetime.fromisoformat(text)
+            seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    except (ValueError, OverflowError):
+        return None
+    return seconds if 0 <= seconds < 2**33 else None
+
+
+def iso(seconds: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+
+
+def select(body: Any, selector: str, one_record: bool = False) -> list[Any]:
+    found = pick_all(body, selector.removesuffix("[*]").removesuffix(".*"))
+    if found and all(isinstance(each, dict if one_record else list) for each in found):
+        return found if one_record else [record for each in found for record in each]
     fields = body if isinstance(body, dict) else {}
     lists = hint(name for name, value in fields.items() if isinstance(value, list))
     raise SourceError(
@@ -84,6 +134,12 @@ def redact(value: Any, secrets: Secrets) -> Any:
     if isinstance(value, str) and any(spelling in value for spelling in secrets.spellings):
         return secrets.scrub(value)
     return value
+
+
+def key_of(record: Any, fields: Iterable[str]) -> bytes:
+    """A record's place in key order. Empty if it lacks one of the fields."""
+    places = [place(pick(record, field)) for field in fields]
+    return b"".join(places) if all(places) else b""
 
 
 def place(part: object) -> bytes:

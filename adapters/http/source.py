@@ -2,28 +2,34 @@
 
 import threading
 import time
+from collections.abc import Iterable
 from contextlib import closing
+from typing import ClassVar
 
-from overlay.contract import ConfigError, Context, Snapshot, Source, SourceError
+from overlay.contract import Context, Directory, Snapshot, Source, SourceConfig, SourceError, Table
 
 from .config import HttpConfig
-from .layout import Api
-from .mirror import Damaged, Mirror, State, Writer
+from .layout.api import Api
+from .mirror import Damaged, Mirror, State, create
+from .plan import make_plans
+from .wire.auth import Credentials
+from .wire.pacing import Pacer
 
 
 class HttpSource(Source):
-    Config = HttpConfig
+    Config: ClassVar[type[SourceConfig]] = HttpConfig
     kind = "HTTP API"
 
     def __init__(self, config: HttpConfig, context: Context) -> None:
         super().__init__(config, context)
-        _check_resources(config)
         for credential in config.credentials():
             context.secrets.add(credential)
-        self.config = config
+        self.config, self.plans = config, make_plans(config)
         self.origin = config.client.base_url
         self.path = context.cache_dir / f"mirror-{config.fingerprint()}.sqlite"
         self.stopped = threading.Event()
+        self.credentials = Credentials(config.client, context, self.stopped)
+        self.pacer = Pacer(config.client.rate, context.cache_dir / "not-before", self.stopped)
         self.doing = ""
         self.shown: tuple[object, Api] | None = None
 
@@ -33,11 +39,12 @@ class HttpSource(Source):
         try:
             with self.context.sole_writer():
                 try:
-                    if not self.path.exists():
-                        Writer.create(self.path)
+                    shown = self.shown and self.shown[1].mirror
+                    if not self.path.exists() or (shown and shown.is_damaged):
+                        create(self.path)
                     return self._sync(asked_at)
                 except Damaged:
-                    Writer.create(self.path)
+                    create(self.path)
                     return self._sync(asked_at)
         finally:
             self._report("")
@@ -48,10 +55,18 @@ class HttpSource(Source):
             states = mirror.states()
         except SourceError:
             return None
-        return self._snapshot(mirror, states) if states else None
+        return self._snapshot(mirror, states) if any(state.copy for state in states.values()) else None
+
+    def tables(self, root: Directory) -> Iterable[Table]:
+        assert isinstance(root, Api)
+        return root.tables.values()
 
     def progress(self) -> str:
-        return self.doing
+        pause = self.pause()
+        return f"{self.doing}; waiting {pause:,.0f} s for the rate limit" if pause > 1 else self.doing
+
+    def pause(self) -> float:
+        return self.pacer.waiting_until - time.monotonic()
 
     def close(self) -> None:
         self.stopped.set()
@@ -61,33 +76,26 @@ class HttpSource(Source):
         self.doing = doing
 
     def _sync(self, asked_at: float) -> Snapshot:
-        from .client import Client  # httpx is slow to import.
-        from .sync import Sync
+        from .sync import Sync  # httpx is slow to import.
+        from .wire.client import Client
 
+        config = self.config
+        self.pacer.recall()
         with (
-            closing(Writer(self.path)) as writer,
-            closing(Client(self.config.client, self.stopped)) as client,
+            closing(Mirror(self.path)) as writer,
+            closing(Client(config.client, self.credentials, self.pacer, self.stopped)) as client,
         ):
-            Sync(self.config, client, self.context.secrets, self._report).run(writer, asked_at)
+            sync = Sync(writer, client, self.context.secrets, config.full_sync_every, self._report)
+            sync.run(self.plans.values(), asked_at)
             mirror = Mirror(self.path)
             return self._snapshot(mirror, mirror.states())
 
     def _snapshot(self, mirror: Mirror, states: dict[str, State]) -> Snapshot:
-        every = [states.get(resource.name, State()) for resource in self.config.resources]
-        content = (mirror.inode, [(state.copy, state.failure) for state in every])
+        every = [states.get(name, State()) for name in self.plans]
+        content = (mirror.inode, [(state.copy, state.failure, state.flaw) for state in every])
         shown = self.shown
         if not shown or shown[0] != content:
-            shown = self.shown = (content, Api(self.config, mirror, states))
+            shown = self.shown = (content, Api(self.plans, mirror, states))
         # A resource that failed says so itself, and does not make the others stale.
-        return Snapshot(shown[1], min((state.taken_at for state in every if not state.failure), default=0))
-
-
-def _check_resources(config: HttpConfig) -> None:
-    if not config.resources:
-        raise ConfigError("list at least one resource, such as `- name: issues`", ("resources",))
-    names = [resource.name for resource in config.resources]
-    for index, resource in enumerate(config.resources):
-        if resource.name in names[:index]:
-            raise ConfigError(f"two resources are named {resource.name}", ("resources", index, "name"))
-        if resource.endpoint.path.startswith(("http://", "https://")):
-            raise ConfigError("give the path below base_url, not a URL", ("resources", index, "endpoint", "path"))
+        well = [state for state in every if not state.failure] or every
+        return Snapshot(shown[1], min(state.taken_at for state in well))

@@ -94,5 +94,9 @@ class Source(ABC):
         """What a running `load` is doing, for `.status`: "issues: 4,200 records so far"."""
         return ""
 
+    def pause(self) -> float:
+        """Seconds until a running `load` goes on, while it sits out a rate limit. No reader waits through that."""
+        return 0
+
     def close(self) -> None:  # noqa: B027 (optional)
         """Release connections, and make a running `load` stop soon."""

@@ -19,6 +19,7 @@ from .trust import one_line, quote
 
 PATIENCE = 4.0  # How long after a load began its readers still wait for it.
 PATIENCE_AFTER_FAILURE = 1.0
+LONG_PAUSE = 5.0
 MAX_RETRY_DELAY = 15.0
 INTERIM = 0.4  # How long a view serves while a better one is on its way.
 REFRESH_DEADLINE = 600
@@ -92,7 +93,7 @@ class Feed(Folder):
             if time.monotonic() >= self._expires:
                 self._start_load()
             patience = PATIENCE_AFTER_FAILURE if self._failure else self.patience
-            while self._loading_since is not None and time.monotonic() < self._loading_since + patience:
+            while self._is_worth_waiting() and time.monotonic() < (self._loading_since or 0) + patience:
                 self._wait()
             if self._loading_since is not None and not self._fresh_view():
                 self._adopt_saved()
@@ -102,18 +103,20 @@ class Feed(Folder):
         """The view once no load is under way, for a reader who would rather wait than fail."""
         view = self.view()
         with self._changed:
-            while view.scope.problem and self._loading_since is not None:
+            while view.scope.problem and self._is_worth_waiting():
                 self._wait()
             return self._view or view
 
     def refresh(self) -> str:
         """Load again, starting after this call, and wait for the end."""
         with self._changed:
-            while self._loading_since is not None:
+            while self._is_worth_waiting():
                 self._wait()
             loads = self._loads
             self._start_load()
             while self._loads == loads:
+                if not self._is_worth_waiting():
+                    raise SourceError(f"the sync goes on in the background ({self.source.progress()})", "See .status.")
                 self._wait()
             self._show()
             failure = self._failure
@@ -164,6 +167,9 @@ class Feed(Folder):
     def _fresh_view(self) -> View | None:
         view = self._view
         return view if view and view.scope.time_left() else None
+
+    def _is_worth_waiting(self) -> bool:
+        return self._loading_since is not None and self.source.pause() < LONG_PAUSE
 
     def _wait(self) -> None:
         self._changed.wait(0.1)

@@ -181,4 +181,15 @@ class Marker(Generated):
 
 def line_for(entry: Entry, prefix: str = "") -> Line:
     slash = "/" if entry.is_folder else ""
-    return Line(entry.label or entry.name + slash, prefix + entry.name + slash, entry.title, entry.facts)
+    return _EntryLine(entry, entry.label or entry.name + slash, prefix + entry.name + slash)
+
+
+class _EntryLine(Line):
+    """A title can cost a read of the file, so it waits until its page is rendered."""
+
+    def __init__(self, entry: Entry, label: str, target: str) -> None:
+        self.entry, self.label, self.target, self.facts = entry, label, target, entry.facts
+
+    @property
+    def title(self) -> str:  # type: ignore[override]
+        return self.entry.title

@@ -1,7 +1,4 @@
-"""Sends requests to one origin, within limits of time and size. Only this module imports httpx.
-
-Errors quote nothing that the server sent but a host's name, so they cannot carry its words or our token.
-"""
+"""Sends requests to one origin, within limits of time and size. Only this module imports httpx."""
 
 import socket
 import threading
@@ -16,50 +13,45 @@ import httpx
 
 from overlay.contract import SourceError, check_cancelled
 
-from .config import ClientConfig
+from ..config.client import ClientConfig
+from ..plan import Request
+from ..records import encode, text_of
 
 MAX_REDIRECTS = 5
 _POLL_SECONDS = 0.05
-_REMEDIES = {
-    400: "check the endpoint's params",
-    401: "check that client.auth has a valid token",
-    403: "check that the token may read this, and that its rate limit is not spent",
-    404: "check base_url and the endpoint's path",
-    429: "raise the source's ttl, or ask for larger pages in the endpoint's params",
-}
 
 
 class Reply(NamedTuple):
     url: str
+    status: int
     headers: Mapping[str, str]
     body: bytes
 
 
-class Client:
+class Passing(SourceError):
+    """A failure that a second try may not meet."""
+
+
+class Transport:
     """Each request runs in its own thread, so that the wait for it can end whatever the server does."""
 
-    def __init__(self, config: ClientConfig, stopped: threading.Event) -> None:
+    def __init__(self, origin: str, config: ClientConfig, stopped: threading.Event) -> None:
         self.config = config
         self.stopped = stopped
         self.sockets: weakref.WeakSet[socket.socket] = weakref.WeakSet()
         self.lock = threading.Lock()
         self.sent = threading.Event()
-        headers = httpx.Headers({"Accept": "application/json", "Accept-Encoding": "gzip", "User-Agent": "ctxfs"})
-        headers.update(config.headers)
-        if config.auth:
-            headers["Authorization"] = f"Bearer {config.auth.token}"
-        self.http = httpx.Client(headers=headers, timeout=config.timeout)
-        self.origin = _origin(httpx.URL(config.base_url))
+        self.origin = _origin(httpx.URL(origin))
+        headers = {"Accept": "application/json", "Accept-Encoding": "gzip", "User-Agent": "ctxfs"}
+        # Loading the certificates takes longer than a small sync. Plain HTTP never leaves its origin for TLS.
+        self.http = httpx.Client(headers=headers, timeout=config.timeout, verify=not origin.startswith("http:"))
 
-    def start(self, link: str, base: str = "", params: Mapping[str, Any] | None = None) -> Future[Reply]:
-        """Begin a GET of `link`, which may be relative to `base`."""
+    def start(self, request: Request, headers: Mapping[str, str], secret_params: Mapping[str, str]) -> Future[Reply]:
         reply: Future[Reply] = Future()
 
         def work() -> None:
             try:
-                url = httpx.URL(link)
-                url = httpx.URL(base).join(url) if url.is_relative_url else url
-                reply.set_result(self._get(url.copy_merge_params(params) if params else url))
+                reply.set_result(self._send(request, headers, secret_params))
             except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
                 reply.set_exception(self._explain(error))
             except Exception as error:
@@ -86,25 +78,30 @@ class Client:
         self._hang_up()
         self.http.close()
 
-    def _get(self, url: httpx.URL) -> Reply:
+    def _send(self, request: Request, headers: Mapping[str, str], secret_params: Mapping[str, str]) -> Reply:
+        url = httpx.URL(request.url)
+        url = url.copy_merge_params(request.params) if request.params else url
+        content = None if request.json is None else encode(request.json)
+        form = request.form and {name: text_of(value) for name, value in request.form.items()}
+        headers = {"Content-Type": "application/json", **headers} if content else headers
         for _ in range(MAX_REDIRECTS + 1):
             if _origin(url) != self.origin or url.userinfo:
                 raise SourceError(
                     f"the API pointed to {_origin(url)[:100]!r}, which is not its configured origin",
                     "if the API has moved there, change base_url; if it is a login page, check the token",
                 )
-            with self.http.stream("GET", url, extensions={"trace": self._trace}) as response:
+            target = url.copy_merge_params(secret_params) if secret_params else url
+            with self.http.stream(
+                request.method, target, headers=headers, content=content, data=form, extensions={"trace": self._trace}
+            ) as response:
                 if not response.next_request:
-                    return Reply(str(url), response.headers, self._body(response))
+                    return Reply(str(url), response.status_code, response.headers, self._body(response))
                 url = response.next_request.url
-        raise SourceError(f"the API redirected over {MAX_REDIRECTS} times", _REMEDIES[404])
+                if request.method != "GET" and url.path.rstrip("/") != target.path.rstrip("/"):
+                    raise SourceError("the API redirected a POST to another path", "check the endpoint's path")
+        raise SourceError(f"the API redirected over {MAX_REDIRECTS} times", "check base_url and the endpoint's path")
 
     def _body(self, response: httpx.Response) -> bytes:
-        if (status := response.status_code) != 200:
-            raise SourceError(
-                f"the API answered {status} {httpx.codes.get_reason_phrase(status)}".strip(),
-                _REMEDIES.get(status, "check the API's health, then read .refresh"),
-            )
         chunks, size = [], 0
         for chunk in response.iter_bytes():
             chunks.append(chunk)
@@ -116,7 +113,7 @@ class Client:
         return b"".join(chunks)
 
     def _trace(self, event: str, details: dict[str, Any]) -> None:
-        if event.endswith("receive_response_headers.started"):
+        if event.endswith(("receive_response_headers.started", ".failed")):
             self.sent.set()
         elif event.endswith(("connect_tcp.complete", "start_tls.complete")):
             with self.lock:
@@ -144,7 +141,7 @@ class Client:
                     f"cannot connect to {self.origin}: {error}", "check base_url, and that the API is running"
                 )
             case httpx.HTTPError():
-                return SourceError("the reply was cut off or garbled", "read .refresh to try again")
+                return Passing("the reply was cut off or garbled", "read .refresh to try again")
         return SourceError("the page's address is not a valid URL", "check the endpoint's path and paginator")
 
 

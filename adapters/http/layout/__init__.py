@@ -1,0 +1,1 @@
+"""The mirror as nodes: a resource is a table, or folders of documents."""

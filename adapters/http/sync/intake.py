@@ -1,0 +1,76 @@
+"""Turns the records of one pass into rows for the mirror."""
+
+import re
+from typing import Any
+
+from overlay.contract import Secrets, SourceError, plural
+
+from ..config.client import first_holding
+from ..layout.filing import shelf_of
+from ..plan import Listing
+from ..records import MAX_DEPTH, Record, check_depth, encode, hint, key_of, pick, redact, text_of
+from .draft import Row
+
+
+class Intake:
+    def __init__(self, listing: Listing, secrets: Secrets) -> None:
+        self.listing, self.plan, self.secrets = listing, listing.plan, secrets
+        self.seen: dict[bytes, int] = {}  # Each key, with a hash of its line.
+        self.clashes = self.keyless = 0
+        self.keyless_fields = ""
+        self.is_truncated = False
+
+    def rows(self, records: list[Any]) -> list[Row]:
+        """Keeps the first record of each key, and counts the later ones that differ from it."""
+        plan, resource = self.plan, self.plan.resource
+        if resource.skip_when:
+            records = [record for record in records if not first_holding(resource.skip_when, record)]
+        if self.listing.added or resource.extract:
+            records = [self._extended(record) if isinstance(record, dict) else record for record in records]
+        lines = [encode(record) for record in records]
+        for record, line in zip(records, lines, strict=True):
+            if len(line) > 2 * MAX_DEPTH and line.count(b"{") + line.count(b"[") > MAX_DEPTH:
+                check_depth(record)
+        if self.holds_secret(b"".join(lines)):
+            records = redact(records, self.secrets)
+            lines = [encode(record) for record in records]
+
+        rows, fields = [], plan.key
+        for record, line in zip(records, lines, strict=True):
+            if not (key := key_of(record, fields)):
+                self.keyless += 1
+                self.keyless_fields = hint(record) if isinstance(record, dict) else ""
+            elif key in self.seen:
+                self.clashes += self.seen[key] != hash(line)
+            else:
+                self.seen[key] = hash(line)
+                shelf = shelf_of(plan, resource.document, record) if resource.document else ""
+                rows.append(Row(key, shelf, line, record))
+        return rows
+
+    def holds_secret(self, data: bytes) -> bool:
+        return any(spelling.encode() in data for spelling in self.secrets.spellings)
+
+    def flaw(self) -> str:
+        """Why records were left out. Raise if all were, so that the last good copy stays."""
+        key, causes = f"`{', '.join(self.plan.own_key)}`", []
+        if self.keyless:
+            causes.append(f"left out {plural(self.keyless, 'record')} with no text or integer in {key}")
+        if self.clashes:
+            causes.append(f"left out {plural(self.clashes, 'record')} with the same {key} as another")
+        remedy = "set primary_key to fields that identify every record"
+        if self.keyless_fields:
+            remedy += f" (found: {self.keyless_fields})"
+        if causes and not self.seen:
+            raise SourceError(causes[0], remedy)
+        causes += [remedy] if causes else []
+        causes += ["the API says that it cut its answer short"] if self.is_truncated else []
+        return "; ".join(causes)
+
+    def _extended(self, record: Record) -> Record:
+        extracted: Record = {}
+        for name, extract in self.plan.resource.extract.items():
+            match = re.search(extract.pattern, text_of(pick(record, extract.path)))
+            text = match and match[match.lastindex or 0]
+            extracted[name] = int(text) if text and re.fullmatch(r"0|[1-9][0-9]{0,17}", text) else text
+        return record | self.listing.added | extracted

@@ -1,0 +1,102 @@
+"""Brings one listing up to date."""
+
+import time
+from collections.abc import Callable
+
+from msgspec import msgpack
+from msgspec.structs import replace
+
+from overlay.contract import Secrets
+
+from ..config.client import HeaderLink
+from ..mirror import KnownPage, Progress
+from ..plan import Listing, Request
+from ..wire.client import Client, Refused
+from ..wire.paging import opening, pages
+from .draft import Draft
+from .incremental import Watermark
+from .intake import Intake
+
+
+class Pass:
+    """One walk through the pages. Only a full one can tell what was deleted."""
+
+    def __init__(self, listing: Listing, draft: Draft, secrets: Secrets, before: Progress, is_full: bool) -> None:
+        self.listing, self.draft, self.before, self.is_full = listing, draft, before, is_full
+        self.intake = Intake(listing, secrets)
+        self.started = time.time()
+        self.server_started = 0.0
+        self.count = 0
+        self.pages: dict[bytes, KnownPage] = {}
+        incremental = listing.plan.resource.endpoint.incremental
+        start = incremental.initial_value if incremental and is_full else before.start
+        self.watermark = Watermark(incremental, start) if incremental else None
+
+    def run(self, client: Client, report: Callable[[int], None], resume: Request | None = None) -> "Pass":
+        listing, draft, intake, watermark = self.listing, self.draft, self.intake, self.watermark
+        plan = listing.plan
+        request = resume or opening(plan.paginator, listing.first_request(watermark.start if watermark else None))
+        are_new, longest = not draft.keys(listing.prefix, 1), 0
+        # A page's ETag vouches for what the mirror holds only if the pass that saw it was the last to write.
+        draft.save_progress(listing.prefix, unfinished := replace(self.before, pages={}))
+        for page in pages(client, plan, request, self.before.pages, watermark.reaches_back if watermark else _never):
+            self.count += 1
+            self.server_started = self.server_started or page.time
+            intake.is_truncated |= page.is_truncated
+            if page.records is None:
+                self.pages[page.name] = known = self.before.pages[page.name]
+                intake.seen.update(dict.fromkeys(known.keys, 0))
+                continue
+            rows = intake.rows(page.records)
+            draft.put(rows, are_new=are_new)
+            may_keep = not intake.holds_secret(msgpack.encode([page.following, page.etag]))
+            # A last page that is full keeps its ETag when its Link header gains a next page.
+            may_grow = isinstance(plan.paginator, HeaderLink) and not page.following and len(page.records) >= longest
+            longest = max(longest, len(page.records))
+            if page.etag and may_keep and not may_grow and len(rows) == len(page.records):
+                self.pages[page.name] = KnownPage(page.etag, [row.key for row in rows], page.following)
+            if page.following and not self.before.fetched_at:
+                unfinished.resume = page.following if may_keep and not intake.clashes + intake.keyless else None
+                draft.save_progress(listing.prefix, unfinished)
+            draft.commit(if_due=True)
+            report(len(intake.seen))
+        return self
+
+
+def _never(records: object) -> bool:
+    return False
+
+
+def update(
+    listing: Listing,
+    before: Progress,
+    is_full: bool,
+    draft: Draft,
+    client: Client,
+    secrets: Secrets,
+    report: Callable[[int], None],
+) -> Progress:
+    def new_pass() -> Pass:
+        return Pass(listing, draft, secrets, before, is_full)
+
+    if resume := before.resume:
+        try:
+            flaw = new_pass().run(client, report, resume).intake.flaw()
+        except Refused:  # The cursor has lapsed.
+            before = Progress()
+        else:  # Earlier pages may have changed meanwhile, so the next pass is a full one.
+            return Progress(fetched_at=time.time(), flaw=flaw)
+
+    done = new_pass().run(client, report)
+    gone = [key for key in draft.keys(listing.prefix) if key not in done.intake.seen] if is_full else []
+    # An edit made while we paged shows as a key that comes twice, and a deletion can shift a record out of sight.
+    if done.intake.clashes or (gone and done.count > 1):
+        before = replace(before, pages={})
+        done = new_pass().run(client, report)
+        gone = [key for key in gone if key not in done.intake.seen]
+    flaw = done.intake.flaw()
+    if not done.intake.is_truncated:
+        draft.remove(gone)
+    start = done.watermark.next_start(done.server_started or done.started) if done.watermark else None
+    full_at = 0 if flaw else done.started if is_full else before.full_at
+    return Progress(done.started, full_at, start, pages={} if flaw else done.pages, flaw=flaw)
