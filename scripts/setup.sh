@@ -54,3 +54,12 @@ need_conda_tool() {
     micromamba create -y -q -p "$home" --override-channels -c conda-forge "${@:2}" >/dev/null
     touch "$home/installed"
 }
+
+# need_node_tools PACKAGE...: npm packages, in .tools/node/node_modules.
+need_node_tools() {
+    local home=$PWD/.tools/node
+    [ "$(cat "$home/packages" 2>/dev/null)" = "$*" ] && return
+    echo "Installing $* in .tools"
+    PATH=$home/bin:$PATH npm install --silent --ignore-scripts --prefix "$home" "$@"
+    echo "$*" >"$home/packages"
+}
