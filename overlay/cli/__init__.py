@@ -2,11 +2,11 @@
 
 import click
 
-from . import mounting, reading
+from . import mounting, reading, setup
 
 
 @click.group(
-    commands=[mounting.mount, mounting.unmount, mounting.status, reading.ls, reading.cat, reading.sql],
+    commands=[mounting.mount, mounting.unmount, mounting.status, reading.ls, reading.cat, reading.sql, setup.init],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="ctxfs")
