@@ -116,7 +116,7 @@ def test_petstore_validates_and_notion_gives_its_reasons(tmp_path, monkeypatch):
             {"type": "offset", "offset_param": "$skip", "limit_param": "$top", "limit": 20},
         ),
         (
-            get(shape(content=many(), totalPages=NUMBER), query("page", default=0)),
+            get(shape(content=many(), totalPages=NUMBER), query("page", default=0.0)),
             {"type": "page_number", "page_param": "page", "base_page": 0, "total_path": "totalPages"},
         ),
     ],
@@ -156,6 +156,7 @@ def test_children_cycles_and_reasons(write):
         "/far": get({"$ref": "other.json#/A"}),
         "/found": get(many(), query("q", True)),
         "/cut": get(many(), query("limit")),
+        "/odd": get(many(), query("page") | {"in": "Query"}),
         "/api_keys": get(many()),
     }
     source, text = write(spec(paths, components={"schemas": schemas}))
@@ -163,6 +164,7 @@ def test_children_cycles_and_reasons(write):
     assert (notes["primary_key"], notes["document"]) == ("noteId", {"title": "subject", "body": "text"})
     assert notes["endpoint"]["params"] == {"lang": "no"}
     assert likes["endpoint"]["path"] == "/notes/{resources.notes.noteId}/likes"
+    assert "parameter's `in`" in text
     for reason in ("one level", "back to itself", "another file", "value for `q`", "the next one", "hold credentials"):
         assert reason in text
 

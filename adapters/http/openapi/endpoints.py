@@ -71,6 +71,8 @@ def describe(spec: Node, path: str) -> Endpoint:
     parameters = {
         (each["in"].text, each["name"].text): each for each in (*item["parameters"], *operation["parameters"])
     }
+    if any(place not in ("query", "path", "header", "cookie", "body", "formData") for place, _ in parameters):
+        raise Unusable("a parameter's `in` is not one of query, path, header and cookie")
     schemas = {place: _schema(parameter) for place, parameter in parameters.items()}
     endpoint = Endpoint(
         path,

@@ -54,7 +54,8 @@ def _first_page(schema: Node) -> int:
 
 
 def _number(schema: Node, key: str) -> int | None:
-    return int(text) if re.fullmatch("[0-9]{1,9}", text := schema.keyword(key).text) else None
+    whole = re.fullmatch(r"([0-9]{1,9})(\.0+)?", schema.keyword(key).text)
+    return int(whole[1]) if whole else None
 
 
 def _is_url(path: str, schema: Node) -> bool:

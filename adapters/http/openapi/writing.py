@@ -3,6 +3,7 @@
 import json
 import re
 import textwrap
+import unicodedata
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -29,7 +30,8 @@ def draft_source(location: str, name: str = "", url: str = "") -> Draft:
 
 def _draft(spec: Node, location: str, name: str, url: str) -> Draft:
     title = _prose(spec["info"]["title"].text, 100)
-    words = [word for word in re.findall("[a-z0-9]+", title.lower()) if word not in ("api", "rest", "swagger", "the")]
+    plain = unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode().lower()
+    words = [word for word in re.findall("[a-z0-9]+", plain) if word not in ("api", "rest", "swagger", "the")]
     name = name or (words[0][:40] if words else "api")
     endpoints, left_out = survey(spec)
     _require_some(endpoints, left_out)
