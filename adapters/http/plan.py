@@ -49,7 +49,10 @@ class Plan:
 
     @property
     def key(self) -> list[str]:
-        return [*self.listing_key, *self.own_key]
+        return list(dict.fromkeys([*self.listing_key, *self.own_key]))
+
+    def descends_from(self, other: "Plan") -> bool:
+        return self.parent is not None and (self.parent is other or self.parent.descends_from(other))
 
     @property
     def follows_parent(self) -> bool:
@@ -169,7 +172,7 @@ def _embed_children(config: HttpConfig, resource: Resource, plans: dict[str, Pla
             raise ConfigError(f"no resource is named {name}. There are: {', '.join(plans)}", ("document",))
     for child in document.children:
         other = plans[child.resource]
-        if not child.on and other.parent is not plan:
+        if not child.on and not other.descends_from(plan):
             raise ConfigError(f"say which {other.name} belong to a record: `on: {{issue_id: id}}`", ("document",))
         if child.on and other.parent:
             raise ConfigError(f"{other.name} has a parent, so it takes no `on`", ("document",))
