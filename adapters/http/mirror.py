@@ -19,9 +19,8 @@ from msgspec import Struct, field
 from overlay.contract import SourceError
 
 from .columns import Survey
-from .plan import Request
 
-FORMAT = 2
+FORMAT = 3
 KEPT_GENERATIONS = 5  # Other processes may still be showing an earlier one.
 BATCH = 1000
 END = b"\xff"  # Sorts after the rest of any key.
@@ -58,7 +57,16 @@ class State(Struct):
 class KnownPage(Struct):
     etag: str
     keys: list[bytes]
-    following: Request | None
+    following: bytes  # A request or null, as JSON.
+
+
+class Bookmark(Struct):
+    """Where a first pass was cut short."""
+
+    following: bytes  # A request, as JSON.
+    pages_done: int
+    began_at: float
+    tries: int = 0  # That have got no further.
 
 
 class Progress(Struct):
@@ -69,7 +77,7 @@ class Progress(Struct):
     start: str | int | float | None = None  # Of the next incremental pass.
     parent: bytes = b""  # A hash of the parent record, once it has settled.
     pages: dict[bytes, KnownPage] = {}
-    resume: Request | None = None  # The next page of a first pass that was cut short.
+    resume: Bookmark | None = None
     flaw: str = ""
 
 

@@ -17,7 +17,7 @@ from overlay.contract import ConfigError, SourceError
 from .config import HttpConfig
 from .config.client import Paginator, SinglePage
 from .config.resources import Child, Resource
-from .records import Record, key_of, pick, text_of
+from .records import Record, key_of, parse, pick, text_of
 
 START = "incremental.start_value"
 _PLACEHOLDER = re.compile(r"\{((?:resources|incremental|each)\.[^{}\s\"]+)\}")
@@ -29,6 +29,11 @@ class Request(msgspec.Struct, frozen=True):
     params: dict[str, Any] = {}
     json: dict[str, Any] | None = None
     form: dict[str, Any] | None = None
+
+    @staticmethod
+    def from_json(data: bytes) -> "Request | None":
+        fields = parse(data)
+        return Request(**fields) if fields else None
 
 
 @dataclass(eq=False)

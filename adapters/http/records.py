@@ -1,8 +1,9 @@
 """JSON records: their exact values, their fields and their order."""
 
+import codecs
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
@@ -30,6 +31,7 @@ def parse(data: bytes) -> Any:
             return _decode(data)
         except msgspec.DecodeError:
             # APIs that shorten text leave half an emoji behind, which UTF-8 cannot hold.
+            data = data.removeprefix(codecs.BOM_UTF8)
             return _decode(_ESCAPE.sub(lambda m: b"<U+%b>" % m[1].upper() if m[1] else m[0], data))
     except RecursionError:
         raise _too_deep() from None
@@ -136,8 +138,10 @@ def redact(value: Any, secrets: Secrets) -> Any:
     return value
 
 
-def key_of(record: Any, fields: Iterable[str]) -> bytes:
+def key_of(record: Any, fields: Sequence[str]) -> bytes:
     """A record's place in key order. Empty if it lacks one of the fields."""
+    if len(fields) == 1:
+        return place(pick(record, fields[0]))
     places = [place(pick(record, field)) for field in fields]
     return b"".join(places) if all(places) else b""
 

@@ -15,6 +15,8 @@ from .plan import make_plans
 from .wire.auth import Credentials
 from .wire.pacing import Pacer
 
+_QUEUED = "waiting for another process's sync"
+
 
 class HttpSource(Source):
     Config: ClassVar[type[SourceConfig]] = HttpConfig
@@ -35,7 +37,7 @@ class HttpSource(Source):
 
     def load(self) -> Snapshot:
         asked_at = time.time()
-        self._report("waiting for another process's sync")
+        self._report(_QUEUED)
         try:
             with self.context.sole_writer():
                 try:
@@ -66,7 +68,7 @@ class HttpSource(Source):
         return f"{self.doing}; waiting {pause:,.0f} s for the rate limit" if pause > 1 else self.doing
 
     def pause(self) -> float:
-        return self.pacer.waiting_until - time.monotonic()
+        return self.pacer.noted_wait() if self.doing == _QUEUED else self.pacer.waiting_until - time.monotonic()
 
     def close(self) -> None:
         self.stopped.set()

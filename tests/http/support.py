@@ -1,11 +1,15 @@
 """A server that misbehaves on request, and short ways to read a snapshot."""
 
+import hashlib
 import json
 import threading
 from contextlib import contextmanager, suppress
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from overlay.contract import Scan
+from overlay_adapters.http.records import iso
 
 TOKEN = "s3cret/token+value"
 
@@ -16,8 +20,13 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         self.server.requests.append((self.path, self.headers["Authorization"]))
+        self.body = self.rfile.read(int(self.headers["Content-Length"] or 0))
+        url, routes = urlsplit(self.path), self.server.routes
+        self.query = dict(parse_qsl(url.query))
         with suppress(OSError):
-            self.server.routes.get(self.path, reply(b"", status=404))(self)
+            (routes.get(self.path) or routes.get(f"{url.path}?*") or reply(b"", status=404))(self)
+
+    do_POST = do_GET
 
     def log_message(self, *_):
         pass
@@ -69,6 +78,44 @@ def reply(body, status=200, **headers):
         handler.wfile.write(data)
 
     return send
+
+
+def in_turn(*replies):
+    """The last one repeats."""
+    left = list(replies)
+    return lambda handler: (left.pop(0) if len(left) > 1 else left[0])(handler)
+
+
+class Listing:
+    """A changing collection in pages: with ETags, `since`, a server's clock, and a fault on request."""
+
+    def __init__(self, records=(), size=3, newest_first=False):
+        self.records = {record["id"]: record for record in records}
+        self.size, self.newest_first = size, newest_first
+        self.now, self.faults, self.statuses = 1_700_000_000, {}, []
+
+    def write(self, id, **fields):
+        self.now += 100
+        self.records[id] = {"id": id, "updated_at": iso(self.now), **fields}
+
+    def all(self):
+        return [self.records[id] for id in sorted(self.records)]
+
+    def __call__(self, handler):
+        number = int(handler.query.get("page", 1))
+        if fault := self.faults.get(number):
+            return fault(handler)
+        found = [record for record in self.all() if record.get("updated_at", "") >= handler.query.get("since", "")]
+        if self.newest_first:
+            found.sort(key=lambda record: record["updated_at"], reverse=True)
+        body = json.dumps(found[(number - 1) * self.size : number * self.size]).encode()
+        headers = {"ETag": f'"{hashlib.sha256(body).hexdigest()}"'}
+        if number * self.size < len(found):
+            headers["Link"] = f'<?{urlencode(handler.query | {"page": number + 1})}>; rel="next"'
+        is_same = handler.headers["If-None-Match"] == headers["ETag"]
+        self.statuses.append(304 if is_same else 200)
+        handler.date_time_string = lambda: formatdate(self.now, usegmt=True)
+        return reply(b"" if is_same else body, self.statuses[-1], **headers)(handler)
 
 
 def hang(handler):

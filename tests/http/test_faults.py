@@ -16,7 +16,7 @@ FAULTS = {
     "dripping header": (drip(b"HTTP/1.1 200 OK\r\nSlow: "), "no whole reply within"),
     "cut": (cut, "cut off"),
     "500": (reply(b"oops", status=500), "500 Internal Server Error"),
-    "429": (reply(b"", status=429), "429 Too Many"),
+    "429": (reply(b"", status=429, **{"Retry-After": "0"}), "slow down"),
     "401 with an echo": (reply({"error": f"bad token {TOKEN}"}, status=401), "401 Unauthorized"),
     "login page": (reply(b"<html>Sign in</html>"), "not valid JSON"),
     "not UTF-8": (reply(b'[{"id":2,"a":"\xff"}]'), "not valid JSON"),
@@ -46,8 +46,10 @@ def test_a_failed_sync_says_why_keeps_the_last_copy_and_recovers(api, make_sourc
         source.load()
     assert failure.value.remedy
     assert TOKEN not in f"{failure.value} {failure.value.remedy}"
-    assert source.saved() == good
-    assert records(good) == [{"id": 1}]
+    saved = source.saved()
+    assert saved.taken_at == good.taken_at
+    assert "last good copy" in resource(saved).problem
+    assert records(saved) == records(good) == [{"id": 1}]
     eventually(lambda: all(thread.name != "http request" for thread in threading.enumerate()))
 
     api.serve("items", [{"id": 9}], [{"id": 10}])
@@ -90,8 +92,10 @@ def test_links_and_redirects_within_the_origin_carry_the_token(api, make_source)
 def test_the_page_limit(api, make_source):
     api.serve("items", [{"id": 1}], [], [{"id": 3}])
     assert len(records(make_source(api.config(max_pages=3)).load())) == 2
-    with pytest.raises(SourceError, match="over 2 pages"):
-        make_source(api.config(max_pages=2)).load()
+    api.serve("more", [{"id": 1}], [], [{"id": 3}])
+    for _ in range(3):  # Resuming does not get round it.
+        with pytest.raises(SourceError, match="over 2 pages"):
+            make_source(api.config({"name": "more"}, max_pages=2)).load()
 
 
 def test_paging_by_body_does_not_pass_for_one_page(api, make_source):

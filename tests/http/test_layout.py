@@ -10,37 +10,10 @@ from hypothesis import strategies as st
 
 from overlay.contract import ConfigError, QueryError, Scan, SourceError
 from overlay_adapters.http.records import encode, parse, place
-from tests.support.datasette import datasette
 
 from .support import documents, lines, records, resource
 
 DOCUMENTS = {"name": "items", "document": {"title": "title", "body": "body"}}
-
-
-def test_datasette_is_mirrored_with_its_edits_and_deletions(tmp_path, make_source):
-    with closing(sqlite3.connect(tmp_path / "db.sqlite", isolation_level=None)) as db:
-        db.row_factory = sqlite3.Row
-        db.execute("CREATE TABLE t (id INTEGER PRIMARY KEY, title TEXT, body TEXT, price REAL)")
-        db.execute(
-            "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1234) "
-            "INSERT INTO t SELECT i, 'Größe ' || i, nullif(i % 3, 0), i / 7.0 FROM n"
-        )
-        with datasette(tmp_path / "db.sqlite") as url:
-            params = {"_shape": "objects", "_size": 300}
-            endpoint = {"path": "db/t.json", "params": params, "data_selector": "rows"}
-            resources = [{"name": "table", "endpoint": endpoint}, DOCUMENTS | {"endpoint": endpoint}]
-            source = make_source({"type": "http", "client": {"base_url": url}, "resources": resources})
-            for change in (
-                "SELECT 1",
-                "DELETE FROM t WHERE id % 5 = 0",
-                "UPDATE t SET title = '🎉' WHERE id = 7",
-            ):
-                db.execute(change)
-                expected = [dict(row) for row in db.execute("SELECT * FROM t")]
-                snapshot = source.load()
-                assert records(snapshot, "table") == expected
-                titles = [(int(id), node.title) for id, node in documents(snapshot).items()]
-                assert titles == [(row["id"], row["title"]) for row in expected]
 
 
 def test_values_are_exact(api, make_source):
@@ -149,7 +122,13 @@ def test_a_document(api, make_source):
         ([], {"headers": {"A": "b\r\nC: d"}}, "one line"),
         ([{"name": "a"}, {"name": "a"}], {}, "two resources"),
         ([{"name": "a/b"}], {}, "letters, digits"),
-        ([DOCUMENTS | {"primary_key": ["a", "b"]}], {}, "one field"),
+        ([{"name": "a", "primary_key": []}], {}, "one field"),
+        ([{"name": "a", "endpoint": {"path": "http://127.0.0.1/a"}}], {}, "not a URL"),
+        ([{"name": "a", "endpoint": {"method": "DELETE"}}], {}, "Invalid enum"),
+        ([{"name": "a", "endpoint": {"json": {}}}], {}, "method: POST"),
+        ([{"name": "a", "endpoint": {"path": "{resources.b.id}"}}], {}, "listed above"),
+        ([{"name": "a", "endpoint": {"path": "{each.b}"}}], {}, "nothing is called"),
+        ([{"name": "a", "document": {"children": [{"resource": "b"}]}}], {}, "no resource is named b"),
     ],
 )
 def test_a_wrong_config_is_refused(api, make_source, resources, client, cause):

@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 
 from overlay.contract import SourceError
+from overlay_adapters.http.mirror import KEPT_GENERATIONS
 from tests.support.machine import eventually
 
 from .support import TOKEN, hang, records, reply, resource
@@ -32,7 +33,7 @@ def test_the_root_changes_only_with_the_data(api, make_source):
     assert records(source.load()) == [{"id": 2, "edited": True}]
     assert records(first) == [{"id": 1}, {"id": 2}]
 
-    for key in (3, 4):
+    for key in range(3, 3 + KEPT_GENERATIONS):
         api.serve("items", [{"id": key}])
         source.load()
     with pytest.raises(SourceError, match="replaced"):

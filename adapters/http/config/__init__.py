@@ -25,8 +25,8 @@ class HttpConfig(SourceConfig, kw_only=True):
         endpoints = [resource.endpoint for resource in self.resources]
         for fields in [self.client.headers, *(f for e in endpoints for f in (e.params, e.form or {}, e.json or {}))]:
             for name, value in fields.items():
-                if _SECRET_NAME.search(name):
-                    yield re.sub(r"(?i)^(bearer|basic|token) ", "", str(value))
+                if _SECRET_NAME.search(name) and isinstance(value, str):
+                    yield re.sub(r"(?i)^(bearer|basic|token) ", "", value)
 
     def fingerprint(self) -> str:
         """Changes with anything that decides what the mirror holds. Another token may see other records."""

@@ -55,7 +55,8 @@ class Basic(Options, kw_only=True, tag_field="type", tag="http_basic"):
         return base64.b64encode(f"{self.username}:{self.password}".encode()).decode()
 
     def credentials(self) -> list[str]:
-        return [self.password or self.username, self.encoded()]  # Some APIs take their key as the name.
+        is_filler = self.password.lower() in ("", "x", "x-oauth-basic", "api_token")  # The key is then the name.
+        return [self.username if is_filler else self.password, self.encoded()]
 
 
 class ClientCredentials(Options, kw_only=True, tag_field="type", tag="oauth2_client_credentials"):

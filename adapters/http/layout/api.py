@@ -18,6 +18,8 @@ class Api(Directory):
         self.tables = {name: RecordTable(plan, mirror, states.get(name, State())) for name, plan in plans.items()}
         if unlisted := [name for name, plan in plans.items() if plan.is_embedded or plan.resource.document]:
             self.about += f" These are also SQL tables of whole records: {', '.join(unlisted)}."
+        if failing := [name for name, state in states.items() if state.failure or state.flaw]:
+            self.problem = f"not all of {', '.join(failing)} could be fetched: {self.tables[failing[0]].problem}"
 
     def children(self) -> Sequence[Node]:
         """A walk meets each record once, so what shows in another's documents is not listed again."""

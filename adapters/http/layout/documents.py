@@ -124,6 +124,8 @@ class Rendered(Document):
     def pages(self) -> list[str]:
         pages = list(split_text(visible(self.whole()), PAGE_BYTES))
         for number in range(1, len(pages)):
+            if pages[number - 1].rpartition("\n")[2].startswith("> "):  # The cut fell inside a quoted line.
+                pages[number] = f"> {pages[number]}"
             name = quote(self._page_id(number + 1), safe="+@=")
             pages[number - 1] += f"\n(Page {number} of {len(pages)}. It goes on in [{name}.md]({name}.md).)\n"
         return pages

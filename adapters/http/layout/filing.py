@@ -13,7 +13,8 @@ def id_of(plan: Plan, config: DocumentConfig, record: Record) -> str:
 
 
 def shelf_of(plan: Plan, config: DocumentConfig, record: Record) -> str:
-    folders = [text_of(pick(record, field)) for field in plan.listing_key]
+    values = [text_of(pick(record, field)) for field in plan.listing_key]
+    folders = [value if all(value.split("/")) else value.replace("/", "%2F") for value in values]  # None is nameless.
     created = pick(record, config.created)
     if config.daily:
         day = iso(moment)[:10] if (moment := time_of(created)) else "undated"

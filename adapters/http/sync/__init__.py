@@ -39,12 +39,15 @@ class Sync:
                     except SourceError as error:
                         if isinstance(error, Damaged):
                             raise
+                        if self.client.stopped.is_set():  # No fault of the API's: the next process goes on from here.
+                            draft.commit()
+                            raise
                         failures.append(SourceError(self.secrets.scrub(f"{plan.name}: {error}"), error.remedy))
                         state.failure = "; ".join(filter(None, [str(failures[-1]), error.remedy]))
                     draft.commit()
                     check_cancelled()
                 any_is_well |= not state.failure
-        if failures and (not any_is_well or self.client.stopped.is_set()):
+        if failures and not any_is_well:
             raise failures[0]
 
     def _fetch(self, plan: Plan, draft: Draft) -> None:
@@ -52,7 +55,9 @@ class Sync:
         for listing in self._listings(plan):
             prefixes.add(listing.prefix)
             try:
-                if flaw := self._update(listing, draft):
+                flaw, as_of = self._update(listing, draft)
+                started = min(started, as_of)
+                if flaw:
                     flaws.append(f"{listing.label}: {flaw}" if listing.prefix else flaw)
             except Refused as refusal:  # One channel that we may not read must not hide the others.
                 refusals.append(refusal)
@@ -79,13 +84,15 @@ class Sync:
         for lines in self.mirror.lines(parent.copy):
             yield from (plan.listing(record) for record in map(parse, lines) if not rule or rule.holds(record))
 
-    def _update(self, listing: Listing, draft: Draft) -> str:
-        """Gives the listing's flaw."""
+    def _update(self, listing: Listing, draft: Draft) -> tuple[str, float]:
+        """Gives the listing's flaw, and the time when it was true."""
         plan, before = listing.plan, draft.progress(listing.prefix)
         since_full = time.time() - before.full_at
         parent = hashlib.sha256(encode(listing.parent)).digest()[:16] if plan.follows_parent else b""
         if parent and parent == before.parent and 0 <= since_full < self.full_every * FOLLOWER_PATIENCE:
-            return before.flaw
+            return before.flaw, time.time()
+        if not draft.state.copy and 0 <= since_full < self.full_every:  # From a first sync that was cut short.
+            return before.flaw, before.fetched_at
 
         def report(count: int) -> None:
             self.report(f"{listing.label}: {plural(count, 'record')} so far")
@@ -96,7 +103,7 @@ class Sync:
         progress.parent = parent if _has_settled(listing, progress.fetched_at) else b""
         draft.save_progress(listing.prefix, progress)
         draft.commit(if_due=True)
-        return progress.flaw
+        return progress.flaw, progress.fetched_at
 
 
 def _has_settled(listing: Listing, fetched_at: float) -> bool:

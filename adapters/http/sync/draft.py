@@ -65,7 +65,8 @@ class Draft:
 
     def remove(self, keys: Sequence[bytes]) -> None:
         for at in range(0, len(keys), BATCH):
-            held = self._lines(keys[at : at + BATCH])
+            if not (held := self._lines(keys[at : at + BATCH])):
+                continue
             self._survey().count([parse(line) for line in held.values()], list(held.values()), -1)
             kill = f"UPDATE {self.table} SET died = {self.generation} WHERE place = ? AND died IS NULL"
             self.db.executemany(kill, [[key] for key in held])

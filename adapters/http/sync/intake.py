@@ -16,6 +16,7 @@ class Intake:
     def __init__(self, listing: Listing, secrets: Secrets) -> None:
         self.listing, self.plan, self.secrets = listing, listing.plan, secrets
         self.seen: dict[bytes, int] = {}  # Each key, with a hash of its line.
+        self.skipped: set[bytes] = set()
         self.clashes = self.keyless = 0
         self.keyless_fields = ""
         self.is_truncated = False
@@ -23,10 +24,10 @@ class Intake:
     def rows(self, records: list[Any]) -> list[Row]:
         """Keeps the first record of each key, and counts the later ones that differ from it."""
         plan, resource = self.plan, self.plan.resource
-        if resource.skip_when:
-            records = [record for record in records if not first_holding(resource.skip_when, record)]
         if self.listing.added or resource.extract:
             records = [self._extended(record) if isinstance(record, dict) else record for record in records]
+        if resource.skip_when:
+            records = [record for record in records if not self._skips(record)]
         lines = [encode(record) for record in records]
         for record, line in zip(records, lines, strict=True):
             if len(line) > 2 * MAX_DEPTH and line.count(b"{") + line.count(b"[") > MAX_DEPTH:
@@ -66,6 +67,11 @@ class Intake:
         causes += [remedy] if causes else []
         causes += ["the API says that it cut its answer short"] if self.is_truncated else []
         return "; ".join(causes)
+
+    def _skips(self, record: Any) -> bool:
+        if rule := first_holding(self.plan.resource.skip_when, record):
+            self.skipped.add(key_of(record, self.plan.key))
+        return bool(rule)
 
     def _extended(self, record: Record) -> Record:
         extracted: Record = {}

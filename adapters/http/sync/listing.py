@@ -3,19 +3,21 @@
 import time
 from collections.abc import Callable
 
-from msgspec import msgpack
 from msgspec.structs import replace
 
 from overlay.contract import Secrets
 
 from ..config.client import HeaderLink
-from ..mirror import KnownPage, Progress
+from ..mirror import Bookmark, KnownPage, Progress
 from ..plan import Listing, Request
+from ..records import encode
 from ..wire.client import Client, Refused
 from ..wire.paging import opening, pages
 from .draft import Draft
 from .incremental import Watermark
 from .intake import Intake
+
+MAX_RESUMES = 10  # From one page. Some APIs answer a lapsed cursor as if they were down.
 
 
 class Pass:
@@ -32,31 +34,39 @@ class Pass:
         start = incremental.initial_value if incremental and is_full else before.start
         self.watermark = Watermark(incremental, start) if incremental else None
 
-    def run(self, client: Client, report: Callable[[int], None], resume: Request | None = None) -> "Pass":
+    def run(self, client: Client, report: Callable[[int], None], resume: Bookmark | None = None) -> "Pass":
         listing, draft, intake, watermark = self.listing, self.draft, self.intake, self.watermark
         plan = listing.plan
-        request = resume or opening(plan.paginator, listing.first_request(watermark.start if watermark else None))
+        request = Request.from_json(resume.following) if resume else None
+        request = request or opening(plan.paginator, listing.first_request(watermark.start if watermark else None))
+        self.count, self.started = (resume.pages_done, resume.began_at) if resume else (0, self.started)
         are_new, longest = not draft.keys(listing.prefix, 1), 0
         # A page's ETag vouches for what the mirror holds only if the pass that saw it was the last to write.
-        draft.save_progress(listing.prefix, unfinished := replace(self.before, pages={}))
-        for page in pages(client, plan, request, self.before.pages, watermark.reaches_back if watermark else _never):
+        unfinished = replace(self.before, pages={}, resume=resume and replace(resume, tries=resume.tries + 1))
+        draft.save_progress(listing.prefix, unfinished)
+        is_enough = watermark.reaches_back if watermark else _never
+        for page in pages(client, plan, request, self.before.pages, is_enough, self.count):
             self.count += 1
             self.server_started = self.server_started or page.time
             intake.is_truncated |= page.is_truncated
             if page.records is None:
                 self.pages[page.name] = known = self.before.pages[page.name]
                 intake.seen.update(dict.fromkeys(known.keys, 0))
+                longest = max(longest, len(known.keys))
                 continue
             rows = intake.rows(page.records)
             draft.put(rows, are_new=are_new)
-            may_keep = not intake.holds_secret(msgpack.encode([page.following, page.etag]))
+            following = encode(page.following)
+            may_keep = not intake.holds_secret(following + page.etag.encode())
             # A last page that is full keeps its ETag when its Link header gains a next page.
             may_grow = isinstance(plan.paginator, HeaderLink) and not page.following and len(page.records) >= longest
             longest = max(longest, len(page.records))
-            if page.etag and may_keep and not may_grow and len(rows) == len(page.records):
-                self.pages[page.name] = KnownPage(page.etag, [row.key for row in rows], page.following)
+            # An incremental pass stops early, so its last page must never pass for the listing's.
+            if page.etag and may_keep and not watermark and not may_grow and len(rows) == len(page.records):
+                self.pages[page.name] = KnownPage(page.etag, [row.key for row in rows], following)
             if page.following and not self.before.fetched_at:
-                unfinished.resume = page.following if may_keep and not intake.clashes + intake.keyless else None
+                is_whole = not (intake.clashes or intake.keyless or intake.is_truncated)
+                unfinished.resume = Bookmark(following, self.count, self.started) if may_keep and is_whole else None
                 draft.save_progress(listing.prefix, unfinished)
             draft.commit(if_due=True)
             report(len(intake.seen))
@@ -79,13 +89,13 @@ def update(
     def new_pass() -> Pass:
         return Pass(listing, draft, secrets, before, is_full)
 
-    if resume := before.resume:
+    if (resume := before.resume) and resume.tries < MAX_RESUMES:
         try:
             flaw = new_pass().run(client, report, resume).intake.flaw()
         except Refused:  # The cursor has lapsed.
             before = Progress()
         else:  # Earlier pages may have changed meanwhile, so the next pass is a full one.
-            return Progress(fetched_at=time.time(), flaw=flaw)
+            return Progress(fetched_at=resume.began_at, flaw=flaw)
 
     done = new_pass().run(client, report)
     gone = [key for key in draft.keys(listing.prefix) if key not in done.intake.seen] if is_full else []
@@ -97,6 +107,7 @@ def update(
     flaw = done.intake.flaw()
     if not done.intake.is_truncated:
         draft.remove(gone)
+    draft.remove([key for key in done.intake.skipped if key not in done.intake.seen])
     start = done.watermark.next_start(done.server_started or done.started) if done.watermark else None
     full_at = 0 if flaw else done.started if is_full else before.full_at
     return Progress(done.started, full_at, start, pages={} if flaw else done.pages, flaw=flaw)

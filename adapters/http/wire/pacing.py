@@ -19,7 +19,7 @@ _QUOTAS = ("x-ratelimit-", "x-ratelimit-requests-", "x-ratelimit-complexity-", "
 
 
 class Pacer:
-    """Lasts as long as the source. A wait that the API asked for is kept in `note`, for other processes too."""
+    """Lasts as long as the source. A wait is kept in `note`, for other processes too."""
 
     def __init__(self, rate: Rate, note: Path, stopped: threading.Event) -> None:
         self.rate, self.note, self.stopped = rate, note, stopped
@@ -27,9 +27,13 @@ class Pacer:
         self.not_before = 0.0  # This and the next are on the monotonic clock.
         self.waiting_until = 0.0
 
-    def recall(self) -> None:
+    def noted_wait(self) -> float:
         with suppress(OSError, ValueError):
-            self.not_before = time.monotonic() + min(float(self.note.read_text()) - time.time(), MAX_WAIT)
+            return min(float(self.note.read_text()) - time.time(), MAX_WAIT)
+        return 0
+
+    def recall(self) -> None:
+        self.not_before = max(self.not_before, time.monotonic() + self.noted_wait())
 
     def hold_off(self, seconds: float) -> None:
         seconds = min(seconds, MAX_WAIT)
@@ -43,6 +47,7 @@ class Pacer:
 
     def take_turn(self) -> None:
         if (delay := self.delay()) > 0:
+            self.hold_off(delay)
             self.waiting_until = time.monotonic() + delay
             if self.stopped.wait(delay):
                 raise SourceError("the source was closed")

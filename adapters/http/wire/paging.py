@@ -49,6 +49,7 @@ def pages(
     request: Request,
     known: Mapping[bytes, KnownPage],
     is_enough: Callable[[list[Any]], bool],
+    pages_done: int,
 ) -> Iterator[Page]:
     """The next page is on its way while the caller works on this one."""
     endpoint, paginator = plan.resource.endpoint, plan.paginator
@@ -57,7 +58,7 @@ def pages(
     def begin(request: Request) -> tuple[bytes, Callable[[], Answer]]:
         if (name := hashlib.sha256(encode(request)).digest()[:16]) in asked:
             raise SourceError("the API's pages go round in a circle", "check the paginator")
-        if len(asked) >= client.config.max_pages:
+        if pages_done + len(asked) >= client.config.max_pages:
             raise SourceError(
                 f"there are over {client.config.max_pages:,} pages",
                 "ask for larger pages in the endpoint's params, or raise client.max_pages",
@@ -70,7 +71,7 @@ def pages(
     while not (answer := finish()).is_ignored:
         headers = answer.reply.headers
         if answer.reply.status == 304:
-            page = Page(name, None, known[name].following, known[name].etag, server_time(headers))
+            page = Page(name, None, Request.from_json(known[name].following), known[name].etag, server_time(headers))
         else:
             records = select(answer.body, endpoint.data_selector, endpoint.one_record)
             if isinstance(paginator, Offset | PageNumber) and records and records == previous:
@@ -84,7 +85,7 @@ def pages(
             return
         name, finish = begin(request := page.following)
         yield page
-    if len(asked) > 1:
+    if pages_done + len(asked) > 1:
         raise Refused("the API refused a page in the middle of a listing")
 
 
@@ -112,6 +113,10 @@ def _following(paginator: Paginator, request: Request, answer: Answer, count: in
         case Offset():
             offset = _value(request, paginator.offset_param) + count
             has_more = _is_short_of(offset, body, paginator.total_path, count)
+            if has_more and not count:
+                raise SourceError(
+                    f"the API stops after {offset:,} records, short of its own total", "narrow the request"
+                )
             return _with(request, paginator.offset_param, offset) if has_more else None
         case PageNumber():
             number = _value(request, paginator.page_param) + 1
@@ -144,7 +149,7 @@ def _is_short_of(done: int, body: Any, total_path: str, count: int) -> bool:
         return count > 0
     if not (total := text_of(pick(body, total_path))).isdecimal():
         raise SourceError(f"the reply has no number at `{total_path}`", "check total_path")
-    return count > 0 and done < int(total)
+    return done < int(total)
 
 
 def _link_header(answer: Answer, relation: str) -> str | None:

@@ -80,7 +80,8 @@ class Transport:
 
     def _send(self, request: Request, headers: Mapping[str, str], secret_params: Mapping[str, str]) -> Reply:
         url = httpx.URL(request.url)
-        url = url.copy_merge_params(request.params) if request.params else url
+        params = {name: value if isinstance(value, list) else text_of(value) for name, value in request.params.items()}
+        url = url.copy_merge_params(params) if params else url
         content = None if request.json is None else encode(request.json)
         form = request.form and {name: text_of(value) for name, value in request.form.items()}
         headers = {"Content-Type": "application/json", **headers} if content else headers
