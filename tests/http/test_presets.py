@@ -142,7 +142,6 @@ def test_jira_gives_issues_with_their_comments_and_then_only_changes(make_tree, 
     tree = make_tree(api=source("jira", jira, projects=["ENG"], email="a@example.com"))
     assert marks(tree) == ["c1", "c2", "c3", "i1", "i2"]
     text = documents(tree)["issues/ENG/ENG-0-99/ENG-1-slow.md"]
-    print(text)
     assert "- status: Open" in text and "> mark-i1\n" in text and text.count("## Comment by Ann") == 3
     jira.comments["10002"] = [{"id": "9", "body": adf("mark-new")}]
     jira.issues[1]["fields"]["updated"] = now()
@@ -176,7 +175,6 @@ def test_notion_gives_pages_and_a_second_edit_within_the_same_minute(make_tree, 
     tree = make_tree(api=source("notion", notion))
     assert marks(tree) == ["p1", "p2", "p3", "p4", "p5"]
     text = documents(tree)["pages/2020-03/p1-road-map.md"]
-    print(text)
     assert "# Road map" in text and "- status: Done" in text and "- author: Ann Lee" in text
     notion.pages[0]["last_edited_time"] = time.strftime("%Y-%m-%dT%H:%M:00.000Z", time.gmtime(time.time() + 10))
     for edit in ("first", "second"):
