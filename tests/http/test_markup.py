@@ -38,6 +38,7 @@ def test_slack(slack, markdown):
         ('<a href="https://a.example">docs</a><script>x()</script>', "[docs](https://a.example)"),
         ("https://a.example", "https://a.example"),
         ("<p>1 < 2 <i>open", "1 < 2 *open*"),
+        ('<ol start="²"><li>odd', "odd"),
         pytest.param("<div>" * 3000 + "deep", "deep", id="deep"),
     ],
 )
@@ -93,3 +94,13 @@ def test_adf_of_any_shape_keeps_every_word_in_order(data):
 def test_a_body_of_another_shape_is_kept(markup):
     assert [as_markdown(value, markup, {}) for value in (None, "plain", 7)] == ["", "plain", "7"]
     assert "word" in as_markdown({"odd": "word"}, markup, {})
+
+
+TAGS = "p div a b pre code ul ol li table tr td th thead caption h1 blockquote br hr img video dl dt dd q sub iframe"
+
+
+@given(st.lists(st.tuples(st.sampled_from(["", "/"]), st.sampled_from(TAGS.split())), max_size=12))
+def test_html_of_any_shape_keeps_every_word(tags):
+    html = "".join(f"<{slash}{tag}>w{n}w" for n, (slash, tag) in enumerate(tags))
+    markdown = as_markdown(html, "html", {})
+    assert all(f"w{n}w" in markdown for n in range(len(tags)))

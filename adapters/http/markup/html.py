@@ -12,5 +12,5 @@ def from_html(html: str) -> str:
         return html
     try:
         return str(converter.convert_soup(soup)).strip()
-    except RecursionError:  # The converter recurses, and the parser does not.
+    except (RecursionError, ValueError):  # The converter recurses, and trips on odd numbers in attributes.
         return soup.get_text(" ").strip()
