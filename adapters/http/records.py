@@ -43,8 +43,8 @@ def parse(data: bytes) -> Any:
 
 def pick(value: Any, path: str) -> Any:
     """The value at `user.login`, the first that is there of `a|b`, or the list of those at `labels.*.name`."""
-    if isinstance(value, dict) and path in value:
-        return value[path]
+    if isinstance(value, dict) and (path in value or path.isidentifier()):
+        return value.get(path)
     found = pick_all(value, path)
     return found if "*" in path else next(iter(found), None)
 

@@ -134,3 +134,17 @@ def test_a_document(api, make_source):
 def test_a_wrong_config_is_refused(api, make_source, resources, client, cause):
     with pytest.raises((ConfigError, msgspec.ValidationError), match=cause):
         make_source(api.config(*resources, **client))
+
+
+def test_each_listing_has_its_folder_and_each_day_its_file(api, make_tree):
+    for room, text in [("a/b", "first"), ("c", "second")]:
+        api.serve(
+            f"rooms/{room}", [{"url": "/m/7", "body": text, "user": "ann", "created_at": "2026-05-01T23:00-02:00"}]
+        )
+    talk = {"name": "talk", "for_each": {"room": ["a/b", "c"]}, "endpoint": {"path": "rooms/{each.room}"}}
+    talk |= {"extract": {"id": {"path": "url", "pattern": r"(\d+)$"}}, "document": {"daily": True}}
+    tree = make_tree(api=api.config(talk))
+    files = [path for path in tree.walk("untrusted/api/talk") if "README" not in path]
+    assert files == [f"untrusted/api/talk/{room}/2026-05/2026-05-02.md" for room in ("a/b", "c")]
+    assert "## ann · 2026-05-02T01:00:00Z\n\n> second\n" in tree.cat(files[1])
+    assert tree.cat(".sql/select _room, id from api.talk order by 1") == "_room,id\na/b,7\nc,7\n"

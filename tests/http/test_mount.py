@@ -1,18 +1,25 @@
 import json
 import re
 import subprocess
+import sys
 import time
 from pathlib import Path
 from urllib.parse import quote
 
-from tests.support.machine import eventually
-from tests.support.trees import BIN, Mount, write_config
+from tests.support.machine import PROJECT, eventually
+from tests.support.trees import Mount, write_config
 
 from .support import TOKEN, Listing, cut, hang, reply
 
 GREP = "grep -r --exclude='README*'"
 REFRESH = "cat untrusted/api/.refresh"
 DOCUMENTS = {"name": "items", "document": {}}
+SYNC = """
+import pathlib, sys
+from tests.support.trees import open_tree
+with open_tree(pathlib.Path(sys.argv[1])) as tree:
+    tree.cat("untrusted/api/.refresh")
+"""
 
 
 def test_a_walk_reads_the_mirror_and_a_gap_is_loud(api, make_mount):
@@ -39,7 +46,6 @@ def test_a_walk_reads_the_mirror_and_a_gap_is_loud(api, make_mount):
 def test_grep_over_10000_records_asks_nothing_and_an_idle_refresh_little(api, make_mount):
     old = [{"id": n, "body": "needle", "updated_at": "2020-01-01T00:00:00Z"} for n in range(10_000)]
     api.routes = {"/items?*": Listing(old, 1000), "/labels?*": Listing([{"id": 1}])}
-    api.serve("notes/1", [{"id": 1}])
     since = {"incremental": {"cursor_path": "updated_at", "start_param": "since"}}
     mount = make_mount(api=api.config(DOCUMENTS | {"endpoint": since}, {"name": "labels"}))
     mount.sh(REFRESH)
@@ -82,12 +88,13 @@ def test_each_fault_keeps_the_copy_marks_it_fails_queries_and_passes(api, make_m
 
 def test_a_long_wait_blocks_no_call_and_shows_in_status(api, make_mount):
     api.serve("items", [{"id": 1, "body": "kept"}])
-    mount = make_mount(api=api.config(DOCUMENTS))
-    mount.sh(f"{REFRESH} .sql/'select 1'")
+    mount = make_mount(api=api.config(DOCUMENTS) | {"ttl": "300ms"})
+    mount.sh(f"cat .sql/'select 1'; {REFRESH}")
     api.serve("items", reply(b"", 429, **{"Retry-After": 900}))
     started = time.monotonic()
-    assert "goes on in the background" in mount.run(REFRESH).stdout
-    found = mount.run(f"{GREP} kept untrusted/api")
+    assert mount.run(REFRESH).returncode
+    assert "goes on in the background" in mount.sh("cat .errors")
+    found = mount.run(f"sleep 0.5; {GREP} kept untrusted/api")
     assert (found.returncode, len(found.stdout.splitlines())) == (2, 1)
     assert mount.run("cat .sql/'from api.items'").returncode
     assert re.search(r"waiting \d{3} s for the rate limit", mount.sh("cat .status"))
@@ -96,9 +103,9 @@ def test_a_long_wait_blocks_no_call_and_shows_in_status(api, make_mount):
 
 def test_a_killed_first_sync_is_resumed(api, tmp_path):
     listing = api.routes["/items?*"] = Listing([{"id": n} for n in range(12)])
-    listing.faults = {2: lambda got: (time.sleep(0.6), listing(got)), 3: hang}
+    listing.faults = {2: lambda got: (time.sleep(0.6), listing.faults.pop(2), listing(got)), 3: hang}
     config = write_config(tmp_path, {"api": api.config()})
-    with subprocess.Popen([BIN / "ctxfs", "cat", "-c", config, "untrusted/api/.refresh"]) as process:
+    with subprocess.Popen([sys.executable, "-c", SYNC, config], cwd=PROJECT) as process:
         try:
             eventually(lambda: len(api.requests) == 3)
             time.sleep(0.5)
@@ -106,7 +113,7 @@ def test_a_killed_first_sync_is_resumed(api, tmp_path):
             process.kill()
     listing.faults = {}
     with Mount(config) as mount:
-        assert list(map(json.loads, mount.sh("cat untrusted/api/items/rows/*").splitlines())) == listing.all()
+        assert list(map(json.loads, mount.sh("cat untrusted/api/items/rows/*.jsonl").splitlines())) == listing.all()
     assert [path for path, _ in api.requests[3:5]] == ["/items?page=3", "/items?page=4"]
 
 
@@ -158,6 +165,7 @@ def test_documents_hold_children_and_names_and_long_ones_are_paged(api, make_mou
     assert (re.findall(r"(?m)^> (line .*)", text), text.count("word")) == (long, 20_000)
     assert not re.search(r"(?m)^(## )?word", text)
     assert mount.sh(f"{GREP} -l First untrusted/api | wc -l") == "2\n"  # In `items`, and in `pairs`.
+    assert mount.sh("cat .sql/'select count(*) n from api.none'") == "n\n0\n"
     query = "select i.x, count(*) n from api.items i join api.notes on item = i.id where i.id = 1 group by all"
     assert json.loads(mount.sh(f"cat .sql/jsonl/'{query}'")) == {"x": {"y": [1]}, "n": 2}
 

@@ -167,3 +167,12 @@ def test_a_long_wait_binds_other_processes_and_restarts(api, make_source, status
             first.close()
             second.close()
     assert len(api.requests) == 1
+
+
+def test_a_post_goes_only_where_it_was_declared(api, make_source):
+    source = make_source(api.config({"name": "items", "endpoint": {"method": "POST", "json": {"q": 1}}}))
+    for pointer in (reply(b"", 307, Location="/other"), reply(ONE, Link="</other>; rel=next")):
+        api.serve("items", pointer)
+        with pytest.raises(SourceError, match="POST to another path"):
+            source.load()
+    assert {path for path, _ in api.requests} == {"/items"}

@@ -3,20 +3,27 @@
 from overlay.contract import bucket_for
 
 from ..config.resources import DocumentConfig
-from ..plan import Plan
+from ..plan import Listing, Plan
 from ..records import Record, iso, pick, text_of, time_of
 
 
 def id_of(plan: Plan, config: DocumentConfig, record: Record) -> str:
-    named = text_of(pick(record, config.id)) if config.id else ""
-    return named or "+".join([text_of(pick(record, field)) for field in plan.own_key])
+    if config.id and (named := text_of(pick(record, config.id))):
+        return named
+    if len(plan.own_key) == 1:
+        return text_of(pick(record, plan.own_key[0]))
+    return "+".join([text_of(pick(record, field)) for field in plan.own_key])
 
 
-def shelf_of(plan: Plan, config: DocumentConfig, record: Record) -> str:
-    values = [text_of(pick(record, field)) for field in plan.listing_key]
-    folders = [value if all(value.split("/")) else value.replace("/", "%2F") for value in values]  # None is nameless.
+def folder_of(listing: Listing) -> str:
+    """Empty, or a path that ends in a slash and has no nameless part."""
+    values = [text_of(listing.added[field]) for field in listing.plan.listing_key]
+    return "".join(f"{value if all(value.split('/')) else value.replace('/', '%2F')}/" for value in values)
+
+
+def bucket_of(plan: Plan, config: DocumentConfig, record: Record) -> str:
     created = pick(record, config.created)
     if config.daily:
         day = iso(moment)[:10] if (moment := time_of(created)) else "undated"
-        return "/".join([*folders, day[:7], day])
-    return "/".join([*folders, bucket_for(id_of(plan, config, record), created if isinstance(created, str) else "")])
+        return f"{day[:7]}/{day}"
+    return bucket_for(id_of(plan, config, record), created if isinstance(created, str) else "")

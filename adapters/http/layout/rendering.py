@@ -57,7 +57,8 @@ class Renderer:
         lines = []
         for label in shown:
             path = shown[label] if isinstance(shown, dict) else label
-            if value := self._summary(pick(record, path), path == config.author or path in self.config.people):
+            is_person = path in (config.author, *config.author.split("|"), *self.config.people)
+            if value := self._summary(pick(record, path), is_person):
                 lines.append(f"{label}: {value}".replace("\r\n", "\n").replace("\n", "\n  "))
         return "\n".join([f"- {line}" for line in lines])
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from overlay.contract import Extent, Key, QueryError, Scan, Table, plural
+from overlay.contract import Column, Extent, Key, QueryError, Scan, Table, plural
 
 from ..columns import Survey
 from ..mirror import END, Mirror, State
@@ -17,6 +17,8 @@ class RecordTable(Table):
         self.name, self.title, self.key = plan.name, plan.resource.description, plan.key
         self.origin = plan.url.partition("?")[0]
         self.columns, self.weight = self.survey.columns(), self.survey.size
+        if state.copy and not self.columns:  # With no records, only the key is known. That lets SQL count them.
+            self.columns = [Column(name, "JSON", sql_type="VARCHAR") for name in plan.key]
         self.version = state.copy.version if state.copy else None
         if not state.copy:
             self.problem = state.failure or f"the first sync has not finished {plan.name}; read .refresh"
@@ -25,7 +27,7 @@ class RecordTable(Table):
             self.problem = ". ".join(filter(None, [stale, state.flaw]))
 
     def ddl(self) -> str:
-        if not self.columns:
+        if not self.survey.rows:
             return "-- The API gave no records, so the columns are unknown.\n"
         lines = [f"{_quoted(c.name)} {c.type}{'' if c.nullable else ' NOT NULL'}" for c in self.columns]
         if set(self.key) <= {column.name for column in self.columns}:

@@ -6,10 +6,15 @@ from typing import Any
 from overlay.contract import Secrets, SourceError, plural
 
 from ..config.client import first_holding
-from ..layout.filing import shelf_of
+from ..layout.filing import bucket_of, folder_of
 from ..plan import Listing
 from ..records import MAX_DEPTH, Record, check_depth, encode, hint, key_of, pick, redact, text_of
 from .draft import Row
+
+
+def _may_nest_deeply(line: bytes) -> bool:
+    """Finding a byte is far quicker than counting it, and many records are flat."""
+    return (line.find(b"{", 1) > 0 or b"[" in line) and line.count(b"{") + line.count(b"[") > MAX_DEPTH
 
 
 class Intake:
@@ -30,13 +35,13 @@ class Intake:
             records = [record for record in records if not self._skips(record)]
         lines = [encode(record) for record in records]
         for record, line in zip(records, lines, strict=True):
-            if len(line) > 2 * MAX_DEPTH and line.count(b"{") + line.count(b"[") > MAX_DEPTH:
+            if len(line) > 2 * MAX_DEPTH and _may_nest_deeply(line):
                 check_depth(record)
         if self.holds_secret(b"".join(lines)):
             records = redact(records, self.secrets)
             lines = [encode(record) for record in records]
 
-        rows, fields = [], plan.key
+        rows, fields, folder = [], plan.key, folder_of(self.listing)
         for record, line in zip(records, lines, strict=True):
             if not (key := key_of(record, fields)):
                 self.keyless += 1
@@ -45,7 +50,7 @@ class Intake:
                 self.clashes += self.seen[key] != hash(line)
             else:
                 self.seen[key] = hash(line)
-                shelf = shelf_of(plan, resource.document, record) if resource.document else ""
+                shelf = folder + bucket_of(plan, resource.document, record) if resource.document else ""
                 rows.append(Row(key, shelf, line, record))
         return rows
 

@@ -57,7 +57,7 @@ class Pass:
             rows = intake.rows(page.records)
             draft.put(rows, are_new=are_new)
             following = encode(page.following)
-            may_keep = not intake.holds_secret(following + page.etag.encode())
+            may_keep = page.etag.isascii() and not intake.holds_secret(following + page.etag.encode())
             # A last page that is full keeps its ETag when its Link header gains a next page.
             may_grow = isinstance(plan.paginator, HeaderLink) and not page.following and len(page.records) >= longest
             longest = max(longest, len(page.records))
