@@ -55,7 +55,7 @@ class Document:
             return _WORDS[node.value.lower()]
         if not node.style and re.fullmatch(r"-?(0|[1-9][0-9]{0,30})(\.[0-9]+)?", node.value):
             return float(node.value) if "." in node.value else int(node.value)
-        return _VARIABLE.sub(lambda match: self._variable(match, path), node.value)
+        return _VARIABLE.sub(lambda match: self.expand(match, path), node.value)
 
     def _mapping(self, node: yaml.MappingNode, path: KeyPath) -> dict[str, Any]:
         merged: dict[str, Any] = {}
@@ -80,7 +80,7 @@ class Document:
                 merged = other | merged
         return merged | own
 
-    def _variable(self, match: re.Match[str], path: KeyPath) -> str:
+    def expand(self, match: re.Match[str], path: KeyPath) -> str:
         escaped, name, default = match.groups()
         if escaped:
             return match[0][1:]

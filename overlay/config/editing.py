@@ -9,19 +9,19 @@ from pathlib import Path
 import yaml
 
 from .document import BadConfig, Document, KeyPath
-from .loader import _SOURCE_NAME, _build
+from .loader import SOURCE_NAME, build
 
 
 class _Unfilled(Document):
     """A config whose variables need not be set yet: each stands for its own name."""
 
-    def _variable(self, match: re.Match[str], path: KeyPath) -> str:
+    def expand(self, match: re.Match[str], path: KeyPath) -> str:
         return match[0][1:] if match[1] else match[2]
 
 
 def add_source(path: Path, name: str, keys: str) -> None:
     """`keys` is the source as YAML that is not indented. Nothing is saved unless the source is valid."""
-    if not _SOURCE_NAME.fullmatch(name):
+    if not SOURCE_NAME.fullmatch(name):
         raise BadConfig("A source's name is up to 40 letters, digits, _ and -. Choose another with --name.")
     real = path.resolve()
     try:
@@ -44,7 +44,7 @@ def _extended(path: Path, old: bytes, name: str, keys: str) -> bytes:
     key = name if re.fullmatch(r"[A-Za-z][\w-]*", name) else f'"{name}"'
     entry = f"{key}:\n{textwrap.indent(keys, '  ')}"
     alone = _Unfilled("the new source", f"sources:\n{textwrap.indent(entry, '  ')}".encode())
-    _build(alone, str(path.resolve()), path.resolve().parent, 0)
+    build(alone, str(path.resolve()), path.resolve().parent, 0)
 
     new = _inserted(old.decode(), entry).encode()
     try:

@@ -19,7 +19,7 @@ from overlay.contract import ConfigError, Context, Duration, Options, Secrets, S
 from .document import BadConfig, Document, KeyPath
 from .validate import suggest, validate
 
-_SOURCE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
+SOURCE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
 _AGENT_FOLDERS = {".claude", ".codex", ".gemini", ".pi", "opencode"}
 _SECRET_KEY = re.compile(r"(^|[_-])(token|secret|password|api_?-?key|authorization|cookie)$", re.IGNORECASE)
 
@@ -64,7 +64,7 @@ def load_config(path: Path) -> Config:
     except OSError as error:
         raise BadConfig(f"Cannot read {path}: {error.strerror}. Name a config with -c FILE.") from None
     real = path.resolve()
-    return _build(Document(str(path), text), str(real), real.parent, mtime)
+    return build(Document(str(path), text), str(real), real.parent, mtime)
 
 
 def config_for(targets: Sequence[str]) -> Config:
@@ -83,7 +83,7 @@ def config_for(targets: Sequence[str]) -> Config:
             base = name
         sources[name] = source
     text = json.dumps({"sources": sources}, ensure_ascii=False)
-    return _build(Document("--source", text.encode()), Secrets().scrub(text), Path.cwd(), 0)
+    return build(Document("--source", text.encode()), Secrets().scrub(text), Path.cwd(), 0)
 
 
 def _local_source(path: Path) -> dict[str, Any]:
@@ -96,7 +96,7 @@ def _local_source(path: Path) -> dict[str, Any]:
     return {"type": "files", "path": str(path)}
 
 
-def _build(document: Document, identity: str, base_dir: Path, mtime: float) -> Config:
+def build(document: Document, identity: str, base_dir: Path, mtime: float) -> Config:
     if not isinstance(document.value, dict):
         raise document.error((), "expected a mapping that starts with `sources:`.")
     top = validate(document, (), document.value, _TopLevel, base_dir)
@@ -118,7 +118,7 @@ def _build(document: Document, identity: str, base_dir: Path, mtime: float) -> C
 
 def _mount(document: Document, raw: Any, context: Context) -> Mounted:
     path = ("sources", context.name)
-    if not _SOURCE_NAME.fullmatch(context.name):
+    if not SOURCE_NAME.fullmatch(context.name):
         raise document.error(path, "a source's name is up to 40 letters, digits, _ and -.")
     if not isinstance(raw, dict) or "type" not in raw:
         raise document.error(path, f"a source needs a `type`. {suggest('', _adapters())}")

@@ -1,5 +1,6 @@
 """Keeps one source's part of the tree fresh, without ever making a reader wait long for it."""
 
+import math
 import os
 import threading
 import time
@@ -9,7 +10,8 @@ from contextlib import suppress
 from overlay.config import Mounted
 from overlay.contract import Directory, Node, Snapshot, SourceError, Table, check_cancelled, lazy
 
-from .entry import Entry, Generated
+from .answers import Answer
+from .entry import Entry
 from .errors import explain
 from .folder import Folder, Listing
 from .index import Intro
@@ -160,8 +162,9 @@ class Feed(Folder):
         return self.source.kind
 
     def _refresh_file(self, folder: Folder, name: str) -> Entry:
-        leaf = Generated(folder, name, self.refresh, volatile=True)
-        leaf.deadline, leaf.scope = REFRESH_DEADLINE, self.scope
+        leaf = Answer(folder, name, lambda answer: [self.refresh().encode()])
+        leaf.scope, leaf.is_data = self.scope, False
+        leaf.time_limit = leaf.deadline = math.inf if self.patience == math.inf else REFRESH_DEADLINE
         return leaf
 
     def _fresh_view(self) -> View | None:

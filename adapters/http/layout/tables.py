@@ -1,5 +1,6 @@
 """A resource as a table of whole records."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from overlay.contract import Column, Extent, Key, QueryError, Scan, Table, plural
@@ -15,7 +16,7 @@ class RecordTable(Table):
         self.plan, self.mirror, self.copy = plan, mirror, state.copy
         self.survey = state.copy.survey if state.copy else Survey()
         self.name, self.title, self.key = plan.name, plan.resource.description, plan.key
-        self.origin = plan.url.partition("?")[0]
+        self.origin = re.sub(r"\{.*?\}", "*", plan.url.partition("?")[0])
         self.columns, self.weight = self.survey.columns(), self.survey.size
         if state.copy and not self.columns:  # With no records, only the key is known. That lets SQL count them.
             self.columns = [Column(name, "JSON", sql_type="VARCHAR") for name in plan.key]

@@ -88,7 +88,7 @@ class Sync:
         """Gives the listing's flaw, and the time when it was true."""
         plan, before = listing.plan, draft.progress(listing.prefix)
         since_full = time.time() - before.full_at
-        parent = hashlib.sha256(encode(listing.parent)).digest()[:16] if plan.follows_parent else b""
+        parent = _parent_hash(listing) if plan.follows_parent else b""
         if parent and parent == before.parent and 0 <= since_full < self.full_every * FOLLOWER_PATIENCE:
             return before.flaw, time.time()
         if not draft.state.copy and 0 <= since_full < self.full_every:  # From a first sync that was cut short.
@@ -104,6 +104,15 @@ class Sync:
         draft.save_progress(listing.prefix, progress)
         draft.commit(if_due=True)
         return progress.flaw, progress.fetched_at
+
+
+def _parent_hash(listing: Listing) -> bytes:
+    """Where a cursor tells of edits, nested objects do not count: they hold such things as a repository's stars."""
+    parent = listing.parent
+    if incremental := listing.plan.parent and listing.plan.parent.resource.endpoint.incremental:
+        parent = {name: value for name, value in parent.items() if not isinstance(value, dict)}
+        parent[""] = [pick(listing.parent, incremental.cursor_path), listing.added]
+    return hashlib.sha256(encode(parent)).digest()[:16]
 
 
 def _has_settled(listing: Listing, fetched_at: float) -> bool:
