@@ -49,6 +49,7 @@ class Tables(Directory):
 
 class DatabaseSource(Source):
     Config = DatabaseConfig
+    has_text = False
 
     def __init__(self, config: DatabaseConfig, context: Context) -> None:
         super().__init__(config, context)

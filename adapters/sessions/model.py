@@ -27,16 +27,32 @@ class Call(Struct):
     tool: str
     arguments: str
     command: str = ""  # The shell command that it runs.
-    changes: str = ""  # The file that it writes.
+    changes: str = ""  # The files that it writes, one to a line.
+    origin: str = ""  # Where its result comes from, if outside: "web", or "MCP <server>".
 
 
 class Result(Struct):
     call_id: str
     text: str
     failed: bool = False
+    subagent: str = ""  # The `session` of the agent that did the work.
 
 
-Part = Text | Thinking | Call | Result
+class Image(Struct):
+    media_type: str
+    data: bytes
+
+
+Part = Text | Thinking | Call | Result | Image
+
+
+class Usage(Struct):
+    """Tokens of one reply. Where records of one reply repeat it, the largest counts."""
+
+    input: int = 0  # Without those read from the cache.
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
 
 
 class Message(Struct):
@@ -50,12 +66,19 @@ class Record(Struct):
     """All that one entry of a transcript says. An empty field says nothing."""
 
     messages: list[Message] = []
-    id: str = ""  # A record whose id was seen before is a repeat.
+    id: str = ""  # A record whose id was seen before is a repeat. Without one, its content and place identify it.
+    follows: str = ""  # For a typed prompt in a tree of records: the id of the record before it on its branch.
+    rewinds_to: str = ""  # The record with this id, and all after it so far, were abandoned.
+    is_abandoned: bool = False  # Known at once to be on an abandoned branch.
     time: str = ""  # ISO 8601.
     cwd: str = ""
     title: str = ""
     title_rank: int = 0  # A title replaces one of the same or a lower rank.
-    parent: str = ""  # For a subagent: the path of the transcript that started it.
+    session: str = ""  # The agent's own id for this session or subagent.
+    parent: str = ""  # For a subagent: the `session` that started it.
+    forked_from: str = ""  # A `session`.
+    model: str = ""
+    usage: Usage | None = None  # Of this record's reply, or with no messages, of the latest reply.
 
 
 class Summary(Struct):

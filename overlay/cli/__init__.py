@@ -2,11 +2,22 @@
 
 import click
 
-from . import mounting, reading, setup
+from . import archive, mounting, reading, setup
 
 
 @click.group(
-    commands=[mounting.mount, mounting.unmount, mounting.status, reading.ls, reading.cat, reading.sql, setup.init],
+    commands=[
+        mounting.mount,
+        mounting.unmount,
+        mounting.status,
+        reading.ls,
+        reading.cat,
+        reading.sql,
+        reading.search,
+        reading.locate,
+        archive.forget,
+        setup.init,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="ctxfs")

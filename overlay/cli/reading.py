@@ -51,3 +51,31 @@ def sql(config: Path, query: str, source: str | None, jsonl: bool) -> None:
     with open_tree(config) as tree:
         text = sys.stdin.read() if query == "-" else query
         sys.stdout.buffer.writelines(tree.queries.answer(tree, text, source, jsonl).stream())
+
+
+@click.command()
+@config_option
+@click.argument("words", nargs=-1, required=True)
+@click.option("--in", "folder", default="", metavar="PATH", help="Search only below this folder.")
+@click.option("--page", default=1, help="Show this page of the hits.")
+def search(config: Path, words: tuple[str, ...], folder: str, page: int) -> None:
+    """Print ranked hits for WORDS, as path:line.
+
+    \b
+    ctxfs search retry timeout --in untrusted/history
+    """
+    with open_tree(config) as tree:
+        sys.stdout.buffer.writelines(
+            tree.searches.answer(tree, tree.resolve(folder).path, " ".join(words), page).stream()
+        )
+
+
+@click.command()
+@config_option
+@click.argument("key", metavar="ID_OR_URL")
+def locate(config: Path, key: str) -> None:
+    """Print the path of a session, a message or a record."""
+    from overlay.tree import locating
+
+    with open_tree(config) as tree:
+        sys.stdout.buffer.writelines(locating.locate(tree.feeds, tree, key).stream())

@@ -69,7 +69,7 @@ def on_cancel(stop: Callable[[], object]) -> Iterator[None]:
 def time_limit(seconds: float, error: SourceError) -> Iterator[None]:
     """Cancel the block's work after so long, and raise `error` in place of however it then fails."""
     job = Job()
-    timer = threading.Timer(seconds, job.cancel)
+    timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), job.cancel)
     timer.daemon = True
     with on_cancel(job.cancel):
         token = _current.set(job)

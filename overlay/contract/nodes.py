@@ -6,7 +6,8 @@ Text on a node is of two kinds. *Outside* text comes from the data; the tree sho
 
 import hashlib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple
 
 
@@ -24,6 +25,9 @@ class Node:
     facts: str = ""  # Own. For the index line: "2026-05-23, 41 messages".
     mtime: float | None = None
     origin: str = ""  # A URL or path for this node, where it has a more exact one than its parent.
+
+    # The same version promises the same bytes, across restarts too. On a directory it promises that for all below.
+    version: str | None = None
 
 
 class Detail(NamedTuple):
@@ -45,6 +49,8 @@ class Directory(Node):
     details: Sequence[Detail] = ()
     examples: Sequence[Example] = ()
     problem: str = ""  # Why something is missing here. It marks this directory and its buckets incomplete.
+    live_until: float = 0  # Until this time it counts as still being written, and search ranks it last.
+    unlisted: Mapping[str, Node] = MappingProxyType({})  # Service paths, such as ".messages".
 
     # Set to the number of children if this directory only keeps its parent's listing short.
     # The parent's index then points past it.
@@ -63,8 +69,6 @@ class File(Node):
     """Bytes that are served exactly."""
 
     size: int | None = None  # An estimate will do: it is for the index. `stat` gives the true size.
-    version: str | None = None  # The same version promises the same bytes, across restarts too.
-
     sql_names: Sequence[str] = ()  # The tables, among `Source.tables`, that this file holds.
 
     def read(self) -> Iterable[bytes]:
@@ -77,10 +81,13 @@ class Document(Node):
 
     extension: str = ".md"  # Follows a name made from `id`.
     size: int | None = None  # As on File. Small documents of known size are rendered with their listing.
-    version: str | None = None
 
     def text(self) -> str:
         raise NotImplementedError
+
+    def searched_text(self) -> str:
+        """The text, with any lines that search must not find left empty."""
+        return self.text()
 
 
 def bucket_for(id: str, created: str = "") -> str:

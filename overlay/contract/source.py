@@ -4,7 +4,7 @@ import fcntl
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
@@ -26,13 +26,18 @@ class Context:
     secrets: Secrets = field(default_factory=Secrets)
     off_limits: list[Path] = field(default_factory=list)  # Our mount and stores, resolved: never show or enter them.
 
-    @contextmanager
-    def sole_writer(self) -> Iterator[None]:
-        """Wait until no other process or thread writes this source's stores. A dead holder lets go."""
-        self.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with open(self.data_dir / "writer.lock", "w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            yield
+    def sole_writer(self) -> AbstractContextManager[None]:
+        """Wait until no other process or thread writes this source's stores."""
+        return exclusively(self.data_dir / "writer.lock")
+
+
+@contextmanager
+def exclusively(lock_path: Path) -> Iterator[None]:
+    """A dead holder lets go."""
+    lock_path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with open(lock_path, "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,8 @@ class Source(ABC):
     origin: str  # Where the data comes from, with no credential: "postgresql://db.example/shop".
     ttl: float = 300  # Seconds that a snapshot is served, unless the config says. Local sources use LOCAL_TTL.
     may_be_trusted: bool = True
+    has_text: bool = True  # False if it has only tables. Search and locate then leave it alone.
+    load_every: float = 0  # A mount loads it this often even if nobody reads, to keep what would be lost.
     dialect: str = ""  # "PostgreSQL", if `query` works. It gives the source a `.sql/` of its own.
     local_paths: Sequence[Path] = ()  # What it reads from this machine. None of it may lie inside the mount.
 
@@ -89,6 +96,16 @@ class Source(ABC):
         spelled as `Table.rows` spells them. The tree limits time (by cancelling) and size (by closing).
         """
         raise NotImplementedError
+
+    def locate(self, root: Directory, key: str) -> Iterable[Sequence[str]]:
+        """Where the things are that have this id or URL. An address holds the `id`, or else the `name`, of each node
+        below the root. From a ".by" or ".messages" on, it is taken as it is."""
+        return ()
+
+    def forget(self, key: str) -> str:
+        """For `ctxfs forget`: erase the session with this id, or path below the source, for good. Says what it erased,
+        or nothing if there is no such session."""
+        return ""
 
     def progress(self) -> str:
         """What a running `load` is doing, for `.status`: "issues: 4,200 records so far"."""

@@ -70,7 +70,6 @@ class Table(Node):
     columns: Sequence[Column] = ()
     key: Sequence[str] = ()
     references: Sequence[Reference] = ()
-    version: str | None = None  # The same version promises the same rows, across restarts too.
     problem: str = ""  # Why the rows cannot be had, or not all of them.
 
     # The size as JSON Lines, roughly, for the `walk_limit`. Every table of a source is asked, so this must

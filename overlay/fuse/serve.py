@@ -35,6 +35,7 @@ def serve(config: Config, directory: Path, allow_other: bool, on_ready: Callable
                 "The system refused the mount. It needs the fuse3 package and access to /dev/fuse; "
                 "--allow-other also needs user_allow_other in /etc/fuse.conf."
             ) from None
+        tree.work_ahead()
         try:
             trio.run(_until_stopped, on_ready)
         finally:

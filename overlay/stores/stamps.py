@@ -47,6 +47,12 @@ class Stamps:
         if rows := [(os.fsencode(folder), os.fsencode(name), *stamp) for name, stamp in stamps]:
             self._use(lambda db: db.executemany("REPLACE INTO stamps VALUES (?, ?, ?, ?, ?, ?)", rows))
 
+    def erase(self, folder: str) -> None:
+        """Names hold titles, so leave no trace in free pages or the log."""
+        script = "PRAGMA secure_delete = ON; DELETE FROM stamps WHERE instr(folder, x'{}') = 1; VACUUM"
+        self._use(lambda db: db.executescript(script.format(os.fsencode(folder).hex())))
+        self._use(lambda db: db.execute("PRAGMA wal_checkpoint(TRUNCATE)"))
+
     def remember(self, alias: str, meaning: str) -> None:
         """Keep what a shortened name stands for."""
         self._use(lambda db: db.execute("REPLACE INTO aliases VALUES (?, ?)", (os.fsencode(alias), meaning)))

@@ -1,7 +1,8 @@
 """The tree that every front end reads. It blocks, is safe across threads, and knows nothing of kernels."""
 
 from .entry import Entry, Leaf
+from .errors import NotFound
 from .folder import Folder
-from .root import NotFound, Tree
+from .root import Tree
 
 __all__ = ["Entry", "Folder", "Leaf", "NotFound", "Tree"]

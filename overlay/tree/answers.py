@@ -35,7 +35,8 @@ class Answer(Leaf):
     def __init__(self, parent: Entry, name: str, produce: Callable[["Answer"], Iterable[bytes]]) -> None:
         super().__init__(parent, name)
         self.produce, self.limits = produce, self.scope.stores.limits
-        self.deadline = self.limits.time_limit + 10
+        self.time_limit: float = self.limits.time_limit
+        self.deadline = self.time_limit + 10
         self.trust = "untrusted"  # Until it is known what was read.
         self._inputs: list[Entry] = []
 
@@ -49,12 +50,12 @@ class Answer(Leaf):
     def render_after(self, last: Stamp | None) -> None:
         blobs, limits, failure = self.scope.stores.blobs, self.limits, None
         late = QueryError(
-            f"stopped at the time limit of {limits.time_limit:g} s", "Ask for less, or raise sql.time_limit."
+            f"stopped at the time limit of {self.time_limit:g} s", "Ask for less, or raise sql.time_limit."
         )
         too_large = "the result is over the limit", "Aggregate, add a LIMIT, or raise sql.result_limit."
         try:
             with (
-                time_limit(limits.time_limit, late),
+                time_limit(self.time_limit, late),
                 closing_chunks(within(self.produce(self), limits.result_limit, *too_large)) as chunks,
             ):
                 digest, size = blobs.put(chunks)
@@ -118,10 +119,10 @@ def by_folder(parent: Folder, name: str, table: Table) -> Folder:
         answer.reads(parent)
         if problem := parent.scope.problem or table.problem:
             raise SourceError(problem)
-        return table.matching(choose(_SLASH.sub("/", column), (c.name for c in table.columns), "column"), value)
+        return table.matching(choose(with_slashes(column), (c.name for c in table.columns), "column"), value)
 
     def ask(column: Questions, name: str) -> Entry | None:
-        value = _SLASH.sub("/", name.removesuffix(".jsonl"))
+        value = with_slashes(name.removesuffix(".jsonl"))
         return (
             Answer(column, name, lambda answer: rows(answer, column.name, value)) if name.endswith(".jsonl") else None
         )
@@ -144,10 +145,14 @@ def sql_example(template: str, source: str, table: str) -> str:
     return name and f"cat '.sql/{template.format(name)}'"
 
 
+def with_slashes(name: str) -> str:
+    return _SLASH.sub("/", name)
+
+
 def _sql_in(name: str) -> str:
     if any(match[1] and _SLASH.search(match[1]) for match in _SQL_STRING.finditer(name)):
         raise QueryError(
             "inside a string, %2F could be a slash or those three characters",
             "Write chr(47) for a slash, or pass the query to `ctxfs sql`.",
         )
-    return _SLASH.sub("/", name)
+    return with_slashes(name)

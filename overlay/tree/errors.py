@@ -1,9 +1,11 @@
 """The latest failures, for `.errors`."""
 
+import difflib
 import logging
 import threading
 import time
 import traceback
+from collections.abc import Sequence
 
 from overlay.contract import Secrets, SourceError
 
@@ -12,6 +14,7 @@ from .trust import one_line, quote
 log = logging.getLogger(__name__)
 
 KEPT = 20
+NAMES_SHOWN = 30
 
 
 def explain(error: SourceError) -> str:
@@ -19,6 +22,22 @@ def explain(error: SourceError) -> str:
     if not error.remedy:
         return message
     return f"{message}{'' if message.endswith(('.', '?')) else '.'} {error.remedy}"
+
+
+class NotFound(Exception):
+    """Says what is missing, and what does exist there."""
+
+    def __init__(self, path: str, folder: str, name: str, held: Sequence[str] | None) -> None:
+        """`folder` is the nearest thing that exists. `held` names what is in it, or is None if it is a file."""
+        lines = [f"No file at {one_line(path, 600)}"]
+        if held is None:
+            lines.append(f"{one_line(folder, 600)} is a file.")
+        else:
+            close = difflib.get_close_matches(name, held[:5000], n=3)
+            shown = list(dict.fromkeys([*close, *held[:NAMES_SHOWN]]))[:NAMES_SHOWN]
+            lines += [f"{one_line(folder, 600) or 'The root'} holds:", *(f"  {one_line(n, 255)}" for n in shown)]
+            lines += [f"  and {len(held) - len(shown):,} more"] if len(held) > len(shown) else []
+        super().__init__("\n".join(lines))
 
 
 class ErrorLog:

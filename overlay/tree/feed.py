@@ -69,6 +69,7 @@ class Feed(Folder):
         self.ttl = float(self.source.ttl if mounted.settings.ttl is None else mounted.settings.ttl)
         self.patience = PATIENCE
         self.on_refresh: Callable[[Feed], None] = lambda feed: None
+        self.on_load: Callable[[Feed, Directory], None] = lambda feed, root: None
         self._salt = f"{salt}{mounted.fingerprint}"
         self._services = {**services, ".refresh": self._refresh_file}
         self.scope = self._new_scope("")
@@ -127,9 +128,22 @@ class Feed(Folder):
             raise failure
         return f"Refreshed {self.path}.\n"
 
-    def status(self) -> str:
+    @property
+    def has_text(self) -> bool:
+        return self.source.has_text
+
+    def progress(self) -> str:
+        return self.source.progress()
+
+    def has_copy(self) -> bool:
+        return self._snapshot is not NO_COPY
+
+    def problem_shown(self) -> str:
+        return self._view.scope.problem if self._view else ""
+
+    def status(self, doing: str = "") -> str:
         age = f"copy is {_span(time.time() - self._snapshot.taken_at)} old" if self._snapshot.taken_at else ""
-        facts = [age]
+        facts = [age, doing]
         if (since := self._loading_since) is not None:
             progress = self.source.progress()
             facts.append(f"syncing for {_span(time.monotonic() - since)}" + (progress and f" ({progress})"))
@@ -221,6 +235,8 @@ class Feed(Folder):
             self._loads += 1
             self._show()
             self._changed.notify_all()
+        if snapshot:
+            self.on_load(self, snapshot.root)
 
     def _show(self) -> View:
         """Bring the view in line with the state. One that would be the same keeps all that it has learnt."""
@@ -254,6 +270,7 @@ class Feed(Folder):
             self._salt,
             problem,
             int(settings.walk_limit),
+            self.source.has_text,
         )
 
 

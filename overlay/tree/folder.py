@@ -112,6 +112,10 @@ class Folder(Entry):
                 listing.preloaded = True
         return listing
 
+    def names(self) -> list[str]:
+        """As `ls -p` prints them."""
+        return [name + "/" * entry.is_folder for name, entry in self.listing().entries.items()]
+
     def forget(self) -> None:
         self._listing = None
 

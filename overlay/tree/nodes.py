@@ -87,6 +87,14 @@ class DirectoryFolder(Folder):
         is_named_so = names.plain_name(node.name, named_by_person=node.named_by_person) == name
         return self._entry(name, node, WalkBudget(0, [])) if is_named_so else None
 
+    def surely_lacks(self, name: str) -> bool:
+        return name not in self.node.unlisted and super().surely_lacks(name)
+
+    def lookup(self, name: str) -> Entry | None:
+        if name.startswith(".") and (node := self.node.unlisted.get(name)):
+            return self._entry(name, node, WalkBudget(0, []))
+        return super().lookup(name)
+
     def former_member(self, name: str) -> Entry | None:
         by_stem = {entry.label: entry for entry in self.listing().members if entry.label}
         for stem in names.stems_in(name.removesuffix(".md")):
@@ -95,15 +103,18 @@ class DirectoryFolder(Folder):
                 if name.endswith(".md") != (_extension(entry.node) == ".md"):
                     return None
                 return self._entry(name, entry.node, WalkBudget(0, []))
-        return None
+        with self.scope.guard(f"{self.path}/{name}"):
+            return self.member(name)
 
     def intro(self) -> Intro:
         node = self.node
         paragraphs = [quote(node.title, 300)] if node.title and not node.details else []
         paragraphs.append(f"{node.about} From {quote(self.origin, 200)}.".lstrip())
         examples = [self.example(*example) for example in node.examples] or [
-            self.example("grep -ri --exclude='README*' WORD {path}", "search; indexes repeat titles")
+            self.example("grep -ri --exclude='README*' WORD {path}", "every match; indexes repeat titles")
         ]
+        if self.scope.has_text:
+            examples.insert(0, self.example("cat {path}/.search/'some words'", "ranked search below here"))
         return Intro(paragraphs, node.details, examples)
 
     def items(self, members: Sequence[Entry]) -> Sequence[Item]:

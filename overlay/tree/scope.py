@@ -67,6 +67,7 @@ class Scope:
     salt: str = ""  # Goes into every version: the same data renders anew after an upgrade or a new config.
     problem: str = ""  # Marks every directory incomplete.
     walk_limit: int = 0
+    has_text: bool = False
     fresh_until: float = math.inf  # On the monotonic clock. After it, entries must be looked up again.
     doubted: bool = False
 

@@ -1,0 +1,201 @@
+"""One source's index: words in tantivy, and beside it a ledger of what has been indexed. It stores no text."""
+
+import os
+import shutil
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import tantivy
+from tantivy import Occur, Query
+
+from overlay.contract import SourceError
+from overlay.contract.source import exclusively
+
+from .words import ANALYZER, Term, spaced
+
+FORMAT = 1
+COMMIT_SECONDS = 10
+WRITER_BYTES = 64_000_000
+TITLE_WEIGHT = 2.0
+
+_LEDGER = """
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = NORMAL;
+    CREATE TABLE IF NOT EXISTS entries (folder, name, version, live_until, gap, PRIMARY KEY (folder, name))
+        WITHOUT ROWID;
+    CREATE INDEX IF NOT EXISTS gaps ON entries (folder, name, gap) WHERE gap != '';
+    CREATE INDEX IF NOT EXISTS live ON entries (live_until) WHERE live_until > 0;
+"""
+_SCHEMA = (
+    tantivy.SchemaBuilder()
+    .add_text_field("path", stored=True, tokenizer_name="raw", index_option="basic")
+    .add_text_field("under", tokenizer_name="raw", index_option="basic")  # The path, and each folder above it.
+    .add_text_field("title", tokenizer_name="words")
+    .add_text_field("body", tokenizer_name="words")
+    .build()
+)
+
+
+class Hit(NamedTuple):
+    is_live: bool
+    score: float
+    path: str
+
+
+def _key(path: str) -> str:
+    """A name need not be UTF-8."""
+    return os.fsencode(path).decode("latin-1")
+
+
+def _path(key: str) -> str:
+    return os.fsdecode(key.encode("latin-1"))
+
+
+def _under(key: str) -> Query:
+    return Query.const_score_query(Query.term_query(_SCHEMA, "under", key, "basic"), 0)
+
+
+class Index:
+    """Any process may search it, and one at a time writes."""
+
+    def __init__(self, home: Path, salt: str) -> None:
+        self.home, self.folder = home, home / f"{FORMAT}-{salt}"
+        self._opened: tuple[object, tantivy.Index] | None = None
+
+    def stamp(self) -> object:
+        """Changes with each commit, by any process. None if there is no index."""
+        try:
+            status = (self.folder / "meta.json").stat()
+        except OSError:
+            return None
+        return status.st_ino, status.st_mtime_ns
+
+    def search(self, terms: Sequence[Term], under: str, limit: int, *, need_all: bool) -> tuple[int, list[Hit]]:
+        """The number of files that match, and the best: those of live folders apart from the rest."""
+        if not (stamp := self.stamp()):
+            return 0, []
+        with self._explained():
+            if not (opened := self._opened) or opened[0] != stamp:
+                opened = self._opened = stamp, self._open()
+            searcher = opened[1].searcher()
+            words = Query.boolean_query([(Occur.Must if need_all else Occur.Should, _query(term)) for term in terms])
+            wanted = words.and_must_match(_under(_key(under)))
+            live = self._select("SELECT folder || '/' || name FROM entries WHERE live_until > max(0, ?)", time.time())
+            is_live = Query.boolean_query([(Occur.Should, _under(key)) for (key,) in live])
+            queries = [wanted.and_must_not_match(is_live), wanted.and_must_match(is_live)] if live else [wanted]
+            total, hits = 0, []
+            for position, query in enumerate(queries):
+                result: Any = searcher.search(query, limit)
+                total += result.count
+                hits += [Hit(position > 0, score, _path(searcher.doc(at)["path"][0])) for score, at in result.hits]
+            return total, hits
+
+    def gaps(self, under: str) -> list[tuple[str, int, str]]:
+        """Each reason that something was left out, how often, and one of its paths."""
+        query = """SELECT gap, count(*), min(folder || '/' || name) FROM entries
+                   WHERE gap != '' AND instr(folder || '/' || name || '/', ?) = 1 GROUP BY gap"""
+        with self._explained():
+            rows = self._select(query, _key(f"{under}/")) if self.stamp() else []
+        return [(gap, count, _path(key)) for gap, count, key in rows]
+
+    def erase(self) -> None:
+        with exclusively(self.home / "lock"):
+            for folder in self.home.glob("*-*"):
+                shutil.rmtree(folder)
+
+    @contextmanager
+    def writing(self) -> Iterator["Writer"]:
+        with exclusively(self.home / "lock"), self._explained():
+            for other in self.home.glob("*-*"):
+                if other != self.folder or not self.stamp():
+                    shutil.rmtree(other)
+            self.folder.mkdir(exist_ok=True)
+            with closing(sqlite3.connect(self.folder / "ledger.sqlite")) as ledger:
+                ledger.executescript(_LEDGER)
+                with closing(Writer(self._open(), ledger)) as writer:
+                    yield writer
+
+    def _open(self) -> tantivy.Index:
+        index = tantivy.Index(_SCHEMA, str(self.folder))
+        index.register_tokenizer("words", ANALYZER)
+        index.config_reader("manual")
+        return index
+
+    def _select(self, query: str, value: object) -> list[Any]:
+        with closing(sqlite3.connect(self.folder / "ledger.sqlite")) as ledger:
+            return ledger.execute(query, [value]).fetchall()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, OSError, sqlite3.Error) as error:  # tantivy raises ValueError.
+            (self.folder / "meta.json").unlink(missing_ok=True)
+            raise SourceError(f"the search index failed: {error}", "The next search builds it again.") from error
+
+
+def _query(term: Term) -> Query:
+    def within(field: str) -> Query:
+        if len(term.stems) == 1:
+            return Query.term_query(_SCHEMA, field, term.stems[0], "freq")
+        return Query.phrase_query(_SCHEMA, field, [*term.stems])
+
+    return within("body").or_should_match(Query.boost_query(within("title"), TITLE_WEIGHT))
+
+
+class Writer:
+    """The ledger commits after the words, and adding replaces, so a crash costs only work."""
+
+    def __init__(self, index: tantivy.Index, ledger: sqlite3.Connection) -> None:
+        self.index, self.ledger = index, ledger
+        self._words: tantivy.IndexWriter | None = None
+        self._commit_at = time.monotonic() + 1
+
+    def versions(self, folder: str) -> dict[str, str | None]:
+        rows = self.ledger.execute("SELECT name, version FROM entries WHERE folder = ?", [_key(folder)])
+        return {_path(name): version for name, version in rows}
+
+    def note(self, path: str, version: str | None, live_until: float = 0, gap: str = "") -> None:
+        folder, _, name = _key(path).rpartition("/")
+        self.ledger.execute("REPLACE INTO entries VALUES (?, ?, ?, ?, ?)", [folder, name, version, live_until, gap])
+        if time.monotonic() > self._commit_at:
+            self._commit()
+
+    def add(self, path: str, title: str, text: str) -> None:
+        key, document = _key(path), tantivy.Document()
+        document.add_text("path", key)
+        steps = key.split("/")
+        for depth in range(len(steps)):
+            document.add_text("under", "/".join(steps[: depth + 1]))
+        document.add_text("title", spaced(title))
+        document.add_text("body", spaced(text))
+        self._writer().delete_documents_by_term("under", key)
+        self._writer().add_document(document)
+
+    def remove(self, path: str) -> None:
+        """It, and all below it."""
+        key = _key(path)
+        self._writer().delete_documents_by_term("under", key)
+        self.ledger.execute("DELETE FROM entries WHERE folder = ? AND name = ?", key.rpartition("/")[::2])
+        self.ledger.execute(
+            "DELETE FROM entries WHERE folder = ?1 OR (folder > ?1 || '/' AND folder < ?1 || '0')", [key]
+        )
+
+    def close(self) -> None:
+        self._commit()
+        if self._words:
+            self._words.wait_merging_threads()
+
+    def _writer(self) -> tantivy.IndexWriter:
+        self._words = self._words or self.index.writer(WRITER_BYTES, min(2, os.cpu_count() or 1))
+        return self._words
+
+    def _commit(self) -> None:
+        if self._words:
+            self._words.commit()
+        self.ledger.commit()
+        self._commit_at = time.monotonic() + COMMIT_SECONDS

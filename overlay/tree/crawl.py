@@ -1,0 +1,135 @@
+"""Keeps one source's search index in step with its part of the tree, visiting only what may have changed."""
+
+import hashlib
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from overlay.contract import Directory, SourceError, check_cancelled, plural, visible
+from overlay.contract.cancel import Cancelled, Job
+from overlay.contract.chunks import closing_chunks
+from overlay.search.index import Index, Writer
+
+from .entry import Entry
+from .errors import explain
+from .feed import Feed
+from .nodes import DirectoryFolder, DocumentLeaf, FileLeaf
+
+MAX_FILE = 32 * 2**20
+MAX_DATA_FILE = 2**20  # A larger one is left to SQL.
+
+# Why something is not in the index.
+ROWS, BINARY, LARGE = "tables (use SQL)", "binary files", "files over 32 MiB"
+UNREADABLE, INCOMPLETE = "unreadable files", "INCOMPLETE folders"
+
+
+class NotText(Exception):
+    """Its message is the reason."""
+
+
+def text_of(entry: Entry) -> str:
+    """What search sees of a file. Its lines are the file's, but for the delimiter above a document."""
+    if isinstance(entry, DocumentLeaf):
+        return visible(entry.node.searched_text())
+    if not isinstance(entry, FileLeaf) or ((entry.node.size or 0) > MAX_DATA_FILE and entry.node.sql_names):
+        raise NotText(ROWS)
+    data = bytearray()
+    with closing_chunks(entry.node.read()) as chunks:
+        for chunk in chunks:
+            data += chunk
+            if b"\0" in chunk or max(len(data), entry.node.size or 0) > MAX_FILE:
+                raise NotText(BINARY if b"\0" in chunk else LARGE)
+    return data.decode(errors="replace")
+
+
+class Crawler:
+    def __init__(self, feed: Feed, cache_dir: Path) -> None:
+        self.feed = feed
+        self.index = Index(cache_dir / "search" / feed.name, feed.scope.salt)
+        self.failure = ""
+        self.files = 0  # Indexed by the running crawl.
+        self._indexed: tuple[Directory | None, object] = (None, None)
+        self._job = Job()
+        self._lock = threading.Lock()
+        self._waiting: threading.Event | None = None  # For the crawl after the running one.
+        self._is_running = False
+
+    def request(self) -> threading.Event:
+        """Set once the index holds what the source had at this call."""
+        with self._lock:
+            done = self._waiting = self._waiting or threading.Event()
+            if not self._is_running:
+                self._is_running = True
+                threading.Thread(target=self._run, name=f"index-{self.feed.name}", daemon=True).start()
+            return done
+
+    def progress(self) -> str:
+        return f"indexing for search: {plural(self.files, 'file')} so far" if self.files else ""
+
+    def close(self) -> None:
+        """Waits a little for the running crawl to save its work."""
+        self._job.cancel()
+        deadline = time.monotonic() + 3
+        while self._is_running and time.monotonic() < deadline:
+            time.sleep(0.01)
+
+    def _run(self) -> None:
+        while True:
+            with self._lock:
+                done, self._waiting = self._waiting, None
+                if not done:
+                    self._is_running = False
+                    return
+            try:
+                with suppress(Cancelled):
+                    self._job.run(self._crawl)
+                self.failure = ""
+            except Exception as error:
+                self.failure = explain(self.feed.scope.stores.errors.record(f"{self.feed.path}/.search", error))
+            self.files = 0
+            done.set()
+
+    def _crawl(self) -> None:
+        view = self.feed.settled_view()
+        if self._indexed != (view.node, self.index.stamp()):
+            with self.index.writing() as writer:
+                is_whole = self._visit(writer, view, writer.versions(view.folder_path).get(view.name))
+            self._indexed = (view.node if is_whole else None, self.index.stamp())
+
+    def _visit(self, writer: Writer, entry: Entry, indexed: str | None) -> bool:
+        """False if something failed that the next crawl should try again."""
+        check_cancelled()
+        node = entry.node if isinstance(entry, DirectoryFolder | DocumentLeaf | FileLeaf) else None
+        if node and node.version is not None and node.version == indexed:
+            return True
+        try:
+            if isinstance(entry, DirectoryFolder):
+                return self._visit_folder(writer, entry)
+            text = text_of(entry)
+        except Cancelled:
+            raise
+        except NotText as reason:
+            if indexed is not None:
+                writer.remove(entry.path)
+            writer.note(entry.path, node.version if node else None, gap=str(reason))
+            return True
+        except SourceError:
+            writer.note(entry.path, None, gap=INCOMPLETE if entry.is_folder else UNREADABLE)
+            return False
+        assert node
+        version = node.version or hashlib.sha256(text.encode()).hexdigest()
+        if version != indexed:
+            writer.add(entry.path, visible(entry.name), text)
+            writer.note(entry.path, version)
+            self.files += 1
+        return True
+
+    def _visit_folder(self, writer: Writer, folder: DirectoryFolder) -> bool:
+        members, indexed, node = folder.members(), writer.versions(folder.path), folder.node
+        for name in indexed.keys() - {member.name for member in members}:
+            writer.remove(f"{folder.path}/{name}")
+        writer.note(folder.path, None, node.live_until)
+        is_whole = all([self._visit(writer, member, indexed.get(member.name)) for member in members])  # noqa: C419
+        writer.note(folder.path, node.version if is_whole else None, node.live_until, INCOMPLETE * bool(node.problem))
+        return is_whole
