@@ -78,6 +78,13 @@ def cold(mount: Mount):
 
 
 @contextmanager
+def without(*folders):
+    for folder in folders:
+        shutil.rmtree(folder, ignore_errors=True)
+    yield
+
+
+@contextmanager
 def bindfs(source, target):
     target.mkdir(exist_ok=True)
     subprocess.run(["bindfs", "--no-allow-other", source, target], check=True)

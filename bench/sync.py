@@ -1,9 +1,7 @@
 """The first sync of 50,000 records from Datasette. Each time includes starting the program."""
 
 import shlex
-import shutil
 import sys
-from contextlib import contextmanager
 
 from overlay.config import load_config
 from tests.support.datasette import datasette
@@ -11,7 +9,7 @@ from tests.support.machine import TOOLS
 from tests.support.trees import write_config
 
 from .documents import issues_source, make_issues
-from .harness import Contender, race
+from .harness import Contender, race, without
 
 COUNT = 50_000
 
@@ -51,12 +49,6 @@ with pipeline.sql_client() as sql:
 
 def python(program, script, *arguments):
     return shlex.join(map(str, [program, "-c", script, *arguments]))
-
-
-@contextmanager
-def without(folder):
-    shutil.rmtree(folder, ignore_errors=True)
-    yield
 
 
 def run(folder):

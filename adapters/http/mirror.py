@@ -139,6 +139,16 @@ class Mirror:
     def shelf(self, copy: Copy, name: str) -> list[bytes]:
         return [line for (line,) in self._select(copy, "line", "shelf = ? AND shelf != '' ORDER BY place", name)]
 
+    def holding(self, copy: Copy, text: str) -> Iterator[bytes]:
+        """The lines that may have a value spelled so."""
+        spelled = msgspec.json.encode(text.encode(errors="replace").decode())[1:-1]
+        endings = [b'"%b"' % spelled, b'"%b/"' % spelled, b":%b," % spelled, b":%b}" % spelled]
+        test, low = "instr(line, ?) AND (" + " OR ".join(["instr(line, ?)"] * len(endings)) + ")", b""
+        clause = f"place > ? AND {test} ORDER BY place LIMIT {BATCH}"
+        while found := self._select(copy, "place, line", clause, low, spelled, *endings):
+            yield from (line for _, line in found)
+            low = found[-1][0]
+
     def every(self, copy: Copy, step: int) -> Iterator[bytes]:
         """The line that follows each run of `step` lines."""
         low = b""

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from typing import ClassVar
 
@@ -10,6 +10,7 @@ from overlay.contract import Context, Directory, Snapshot, Source, SourceConfig,
 
 from .config import HttpConfig
 from .layout.api import Api
+from .layout.locating import addresses
 from .mirror import Damaged, Mirror, State, create
 from .plan import make_plans
 from .wire.auth import Credentials
@@ -62,6 +63,10 @@ class HttpSource(Source):
     def tables(self, root: Directory) -> Iterable[Table]:
         assert isinstance(root, Api)
         return root.tables.values()
+
+    def locate(self, root: Directory, key: str) -> Iterable[Sequence[str]]:
+        assert isinstance(root, Api)
+        return addresses(root.tables, key)
 
     def progress(self) -> str:
         pause = self.pause()

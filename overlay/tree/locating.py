@@ -25,7 +25,7 @@ def locate(feeds: Sequence[Feed], parent: Folder, key: str, name: str = ".locate
     def paths_in(feed: Feed) -> list[str]:
         view = feed.settled_view()
         addresses = feed.source.locate(view.node, key.strip()) if feed.has_copy() and key.strip() else ()
-        return [path for address in islice(addresses, MAX_PATHS + 1) if (path := _path_of(view, address))]
+        return list(dict.fromkeys(filter(None, (_path_of(view, each) for each in islice(addresses, 2 * MAX_PATHS)))))
 
     def produce(answer: Answer) -> Iterator[bytes]:
         asked = [feed for feed in feeds if feed.has_text]

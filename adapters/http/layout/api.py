@@ -7,6 +7,7 @@ from overlay.contract import Directory, Node
 from ..mirror import Mirror, State
 from ..plan import Plan
 from .documents import Collection
+from .rendering import STYLE
 from .tables import RecordTable
 
 
@@ -16,6 +17,7 @@ class Api(Directory):
     def __init__(self, plans: Mapping[str, Plan], mirror: Mirror, states: Mapping[str, State]) -> None:
         self.mirror = mirror
         self.tables = {name: RecordTable(plan, mirror, states.get(name, State())) for name, plan in plans.items()}
+        self.version = repr([STYLE, *((table.version, table.problem) for table in self.tables.values())])
         if unlisted := [name for name, plan in plans.items() if plan.is_embedded or plan.resource.document]:
             self.about += f" These are also SQL tables of whole records: {', '.join(unlisted)}."
         if failing := [name for name, state in states.items() if state.failure or state.flaw]:

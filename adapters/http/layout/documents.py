@@ -30,6 +30,7 @@ class Collection(Directory):
         used = [table, *(tables[name] for name in [*config.names, *(child.resource for child in config.children)])]
         self.problem = ". ".join(dict.fromkeys(each.problem for each in used if each.problem))
         self.salt = repr([STYLE, *(tables[name].version for name in config.names)]).encode()
+        self.version = repr([STYLE, self.problem, *(each.version for each in used)])
         if table.survey.rows:
             titles = "grep -r -m1 --exclude='README*' '^# ' {path} | sed -n 1,20p"
             self.examples = [Example(titles, "the path and title of 20 documents")]
