@@ -3,7 +3,7 @@
 from overlay.contract import bucket_for
 
 from ..config.resources import DocumentConfig
-from ..plan import Listing, Plan
+from ..plan import Plan
 from ..records import Record, iso, pick, text_of, time_of
 
 
@@ -15,9 +15,9 @@ def id_of(plan: Plan, config: DocumentConfig, record: Record) -> str:
     return "+".join([text_of(pick(record, field)) for field in plan.own_key])
 
 
-def folder_of(listing: Listing) -> str:
+def folder_of(plan: Plan, record: Record) -> str:
     """Empty, or a path that ends in a slash and has no nameless part."""
-    values = [text_of(listing.added[field]) for field in listing.plan.listing_key]
+    values = [text_of(record[field]) for field in plan.listing_key]
     return "".join(f"{value if all(value.split('/')) else value.replace('/', '%2F')}/" for value in values)
 
 

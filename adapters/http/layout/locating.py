@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Iterator, Mapping
 
 from ..records import Record, key_of, parse, pick, text_of
-from .filing import id_of, shelf_of
+from .filing import bucket_of, folder_of, id_of
 from .tables import RecordTable
 
 _TAIL = re.compile(r"/*(/(files|commits|checks))?/*([?#].*)?$")
@@ -37,7 +37,7 @@ def _holding(table: RecordTable, texts: set[str]) -> Iterator[Record]:
 def _addresses_of(tables: Mapping[str, RecordTable], table: RecordTable, record: Record) -> Iterator[list[str]]:
     plan = table.plan
     if document := plan.resource.document:
-        *folders, last = shelf_of(plan, document, record).split("/")
+        *folders, last = (folder_of(plan, record) + bucket_of(plan, document, record)).split("/")
         yield [plan.name, *folders, *([f"{last}.md"] if document.daily else [last, id_of(plan, document, record)])]
     elif not plan.is_embedded and "." not in plan.key[-1]:
         yield [plan.name, ".by", plan.key[-1], f"{text_of(pick(record, plan.key[-1]))}.jsonl"]
