@@ -41,7 +41,7 @@ class Intake:
             records = redact(records, self.secrets)
             lines = [encode(record) for record in records]
 
-        rows, fields, folder = [], plan.key, folder_of(self.listing)
+        rows, fields, folder = [], plan.key, folder_of(self.plan, self.listing.added)
         for record, line in zip(records, lines, strict=True):
             if not (key := key_of(record, fields)):
                 self.keyless += 1
