@@ -1,18 +1,17 @@
 """Brings one transcript's rows up to date, reading only what was appended."""
 
-import os
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
 
 from .discovery import Stamp
-from .formats import PARSERS, Parser
-from .formats.jsonl import MALFORMED, decode_any
+from .formats.jsonl import MALFORMED
+from .formats.kinds import Bundle, Log, Unreadable
 from .model import Message, Record, Role, Text
 from .names import project_name, session_id
+from .recognition import open_log, recognise
 from .render import Renderer, RenderState
 from .store import Entry, digest
 
@@ -22,15 +21,11 @@ _PROBE_BYTES = 4096
 _PROBE_LINES = 50
 
 
-class Unreadable(Exception):
-    """The rest of a transcript cannot be read as it is."""
-
-
 class Checkpoint(msgspec.Struct):
     format: str = ""
     offset: int = 0
     stamp: Stamp | None = None  # Of the file when it was last read to its end.
-    fingerprint: str = ""
+    parser: bytes = b""
     named_from: tuple[str, float | None] | None = None
     render: RenderState = msgspec.field(default_factory=RenderState)
 
@@ -44,42 +39,41 @@ class Ingest:
         self.at = msgspec.msgpack.decode(entry.state, type=Checkpoint) if entry.state else Checkpoint()
 
     def run(self) -> None:
+        path = Path(self.entry.path)
+        self.entry.summary.problem, self.entry.summary.unfinished = "", False
         try:
-            with open(self.entry.path, "rb", buffering=2**16) as file:
-                self._read(file)
-        except Unreadable as error:
+            if (kind := recognise(path, False)) and issubclass(kind, Log):
+                self._read_log(kind, path)
+            elif kind:
+                self._read_bundle(kind, path)
+        except (Unreadable, OSError, *MALFORMED) as error:
             self.entry.summary.problem = str(error)
-        except OSError as error:
-            self.entry.summary.problem = f"cannot be read: {error.strerror}"
-            self._commit(done=False)  # So it is tried again.
-            return
         self._commit(done=True)
 
-    def _read(self, file: BinaryIO) -> None:
-        if self.at.offset and self._was_rewritten(file):
-            self.entry.clear()
-            self.at = Checkpoint()
-        self.entry.summary.problem, self.entry.summary.unfinished = "", False
-        self.at.format = self.at.format or _recognise(file)
-        if not self.at.format:
-            return
-        parser = PARSERS[self.at.format](Path(self.entry.path))
-        renderer = Renderer(self.entry.summary, self.at.render, self.entry)
-        renderer.add(parser.preamble())
-        file.seek(self.at.offset)
-        while True:
-            start = self.at.offset
-            try:
-                more = self._read_batch(file, parser, renderer)
-            finally:
-                renderer.flush()
-                self.at.fingerprint = self._fingerprint(file)
-            if not more:
-                return
-            self._commit(done=False)
-            self.advance(self.at.offset - start)
+    def _read_bundle(self, kind: type[Bundle], path: Path) -> None:
+        for session in kind.sessions(path):
+            name = f"{path}#/{digest(f'{path}{session.key}'.encode())}"
+            Entry(self.entry.writer, name).clear()
+            part = Ingest(Entry(self.entry.writer, name), self.stamp, self.advance)
+            renderer = Renderer(part.entry.summary, part.at.render, part.entry)
+            for record in session.records():
+                renderer.add(record)
+            renderer.flush()
+            part._commit(done=True)
 
-    def _read_batch(self, file: BinaryIO, parser: Parser, renderer: Renderer) -> bool:
+    def _read_log(self, kind: type[Log], path: Path) -> None:
+        with open_log(path) as file:
+            parser = kind(path, self.at.parser)
+            renderer = Renderer(self.entry.summary, self.at.render, self.entry)
+            renderer.add(parser.preamble())
+            if self.at.offset:
+                file.seek(self.at.offset)
+            while self._read_batch(file, parser, renderer):
+                self.advance(0)
+            renderer.flush()
+            self.at.parser = parser.save()
+
+    def _read_batch(self, file: BinaryIO, parser: Log, renderer: Renderer) -> bool:
         end = self.at.offset + _BATCH_BYTES
         while self.at.offset < end:
             if not (line := file.readline(LINE_BYTES)):
@@ -91,26 +85,16 @@ class Ingest:
                     " remove that line to see what follows"
                 )
             try:
-                record = Record() if line.isspace() else parser.parse(line)
+                records = [] if line.isspace() else list(parser.parse(line))
             except MALFORMED:
                 if not whole:  # Its writer may not have finished.
                     self.entry.summary.unfinished = True
                     return False
-                record = Record([Message(Role.DAMAGED, Text(line.decode(errors="replace")))])
-            renderer.add(record)
+                records = [Record([Message(Role.DAMAGED, Text(line.decode(errors="replace")))])]
+            for record in records:
+                renderer.add(record)
             self.at.offset += len(line)
         return True
-
-    def _was_rewritten(self, file: BinaryIO) -> bool:
-        old, new = self.at.stamp, self.stamp
-        if old and old != new and (old.inode != new.inode or old.size >= new.size):
-            return True
-        return self._fingerprint(file) != self.at.fingerprint
-
-    def _fingerprint(self, file: BinaryIO) -> str:
-        """Of the first and the last bytes that were read."""
-        length = min(self.at.offset, _PROBE_BYTES)
-        return digest(b"".join(os.pread(file.fileno(), length, at) for at in (0, self.at.offset - length)))
 
     def _commit(self, done: bool) -> None:
         summary = self.entry.summary
@@ -120,21 +104,3 @@ class Ingest:
         if done:
             self.at.stamp = self.stamp
         self.entry.commit(msgspec.msgpack.encode(self.at), str(self.stamp) if done else "")
-
-
-def _recognise(file: BinaryIO) -> str:
-    """The name of the file's format, or nothing while its first record is still being written."""
-    begun = False
-    for _ in range(_PROBE_LINES):
-        line = file.readline(LINE_BYTES)
-        with suppress(*MALFORMED):
-            if isinstance(entry := decode_any(line), dict):
-                for name, parser in PARSERS.items():
-                    if parser.recognises(entry):
-                        return name
-            begun = True
-        opening = line.lstrip()[:1]
-        begun |= opening not in (b"", b"{") or (opening == b"{" and line.endswith(b"\n"))
-    if begun:
-        raise Unreadable(f"is in no known format ({', '.join(PARSERS)}): leave it out of `paths`")
-    return ""

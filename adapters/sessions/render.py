@@ -9,7 +9,7 @@ from msgspec import Struct, field
 
 from overlay.contract import plural, visible
 
-from .model import Call, Message, Record, Result, Role, Summary, Text, Thinking
+from .model import Call, Image, Message, Record, Result, Role, Summary, Text, Thinking
 from .pages import CODE, QUOTE, Page, Pager
 from .redact import redact
 
@@ -106,6 +106,8 @@ class Renderer:
             self._begin(speaker, moment, message.reply)
         if isinstance(part, Call):
             self._add_call(part)
+        elif isinstance(part, Image):
+            self._write(f"Image ({_word(part.media_type)})")
         elif isinstance(part, Thinking):
             self._write("Thinking:", clean(part.text))
         elif message.role in (Role.INJECTED, Role.DAMAGED):

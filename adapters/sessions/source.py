@@ -5,7 +5,7 @@ from pathlib import Path
 
 from overlay.contract import Context, Directory, Snapshot, Source, SourceConfig, SourceError
 
-from .discovery import Found, discover
+from .discovery import Finder, Found
 from .ingest import Ingest
 from .layout import archive
 from .store import Entry, Store
@@ -35,7 +35,7 @@ class SessionsSource(Source):
         self._closed = False
 
     def load(self) -> Snapshot:
-        started, found = time.time(), discover(self.paths)
+        started, found = time.time(), Finder(self.paths, self.context.off_limits).find()
         if self._last is None or self._last[0] != found:
             with self.context.sole_writer():
                 self._sync(found, started)
@@ -56,15 +56,13 @@ class SessionsSource(Source):
     def _sync(self, found: Found, started: float) -> None:
         with self.store.writing() as writer:
             known = writer.stamps()
-            for path in known.keys() - found.files.keys():
-                writer.remove(path)
             changed = {path: stamp for path, stamp in found.files.items() if known.get(path) != str(stamp)}
-            self._done, self._total = 0, sum(stamp.size for stamp in changed.values())
+            self._done, self._total = 0, sum(stamp[0] for stamp in changed.values())
             try:
                 for path, stamp in changed.items():
                     before = self._done
                     Ingest(Entry(writer, path), stamp, self._advance).run()
-                    self._advance(before + stamp.size - self._done)
+                    self._advance(before + stamp[0] - self._done)
             finally:
                 self._total = 0
             writer.mark_synced(started)

@@ -9,6 +9,7 @@ import msgspec
 
 from ..model import Call, Message, Record, Result, Role, Text, Thinking
 from .jsonl import MALFORMED, decode, decode_any
+from .kinds import Log
 from .values import as_text
 
 # These repeat other records, or describe the harness and not the conversation.
@@ -59,11 +60,11 @@ class _Line(msgspec.Struct, rename="camel"):
 _LINE = msgspec.json.Decoder(_Line)
 
 
-class ClaudeCode:
+class ClaudeCode(Log):
     name = "Claude Code"
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, state: bytes) -> None:
+        super().__init__(path, state)
         self.is_subagent = path.name.startswith("agent-")
         self.parent_known = False
 
@@ -80,7 +81,7 @@ class ClaudeCode:
             return Record()
         return Record(title=as_text(sidecar.get("description", "")) if isinstance(sidecar, dict) else "")
 
-    def parse(self, line: bytes) -> Record:
+    def parse(self, line: bytes) -> list[Record]:
         entry = decode(line, _LINE)
         record = Record(id=entry.uuid or "", time=entry.timestamp or "", cwd=entry.cwd or "")
         if self.is_subagent and entry.session_id and not self.parent_known:
@@ -90,7 +91,7 @@ class ClaudeCode:
             record.title_rank = _TITLE_RANKS[entry.type]
         elif entry.type not in _BOOKKEEPING:
             record.messages = list(_messages(entry, line))
-        return record
+        return [record]
 
     def _parent(self, session_id: str) -> str:
         for folder in self.path.parents:
