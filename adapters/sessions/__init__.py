@@ -1,6 +1,7 @@
 """Agent transcripts as Markdown pages.
 
-discovery -> formats (events of the model) -> render -> store -> layout. `ingest` drives the middle three.
+discovery -> recognition -> formats (records of the model) -> history -> render -> store -> layout and tables.
+`ingest` drives the steps from recognition to the store.
 """
 
 from .source import SessionsSource

@@ -30,6 +30,7 @@ Stamp = tuple[int, ...]
 class Found:
     files: dict[str, Stamp] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)  # Of the configured paths.
 
 
 class Finder:
@@ -60,7 +61,7 @@ class Finder:
                     found.problems.append(f"{path} is neither a file nor a folder")
             except FileNotFoundError:
                 if path in self.paths:  # Otherwise it was deleted just now.
-                    found.problems.append(f"{path} does not exist: correct `paths` in the config")
+                    found.missing.append(path)
             except OSError as error:
                 found.problems.append(f"{path} cannot be read: {error.strerror}")
 

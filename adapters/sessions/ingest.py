@@ -1,106 +1,235 @@
-"""Brings one transcript's rows up to date, reading only what was appended."""
+"""Brings the archive up to date with files. It only ever adds, so numbers and paths last."""
 
-from collections.abc import Callable
+import os
+import re
+import sqlite3
+import time
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
+import zstandard
 
 from .discovery import Stamp
+from .entry import Entry, mark_changed
+from .formats import LOGS
 from .formats.jsonl import MALFORMED
-from .formats.kinds import Bundle, Log, Unreadable
+from .formats.kinds import Bundle, Bundled, Log, Unreadable
+from .history import History
 from .model import Message, Record, Role, Text
-from .names import project_name, session_id
-from .recognition import open_log, recognise
-from .render import Renderer, RenderState
-from .store import Entry, digest
+from .placing import place_sessions
+from .projects import Projects
+from .recognition import LINE_BYTES, open_log, recognise
+from .redact import clean
+from .store import digest, hashed
 
-LINE_BYTES = 128 * 2**20
-_BATCH_BYTES = 16 * 2**20  # Between commits.
+LIVE_SECONDS = 300
+_BATCH_BYTES = 16 * 2**20
+_COMMIT_SECONDS = 0.5
 _PROBE_BYTES = 4096
-_PROBE_LINES = 50
+_HEAD_RECORDS = 50  # Within which a session says whose it is.
+_UNIQUE_NAME = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|^agent-[0-9a-f]{16}")
+_BAD_CONTENT = (*MALFORMED, LookupError, TypeError, AttributeError, OverflowError, EOFError, zlib.error)
+_FAULTS = (Unreadable, OSError, zstandard.ZstdError, zipfile.BadZipFile, *_BAD_CONTENT)
 
 
 class Checkpoint(msgspec.Struct):
+    """How far a log was read."""
+
     format: str = ""
     offset: int = 0
-    stamp: Stamp | None = None  # Of the file when it was last read to its end.
     parser: bytes = b""
-    named_from: tuple[str, float | None] | None = None
-    render: RenderState = msgspec.field(default_factory=RenderState)
+    stamp: Stamp = ()
+    fingerprint: str = ""
 
 
 class Ingest:
-    def __init__(self, entry: Entry, stamp: Stamp, advance: Callable[[int], None]) -> None:
-        """`advance` hears how many bytes each batch covered. It may raise to stop the work."""
-        self.entry = entry
-        self.stamp = stamp
-        self.advance = advance
-        self.at = msgspec.msgpack.decode(entry.state, type=Checkpoint) if entry.state else Checkpoint()
+    def __init__(self, db: sqlite3.Connection, projects: Projects, advance: Callable[[int], None]) -> None:
+        """`advance` hears how far into a file the work is. It may raise to stop it."""
+        self.db, self.projects, self.advance = db, projects, advance
+        self.compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
+        self.forgotten = {row[0] for row in db.execute("SELECT hash FROM forgotten")}
+        self._committed = time.monotonic()
 
-    def run(self) -> None:
-        path = Path(self.entry.path)
-        self.entry.summary.problem, self.entry.summary.unfinished = "", False
+    def update(self, name: str, stamp: Stamp, is_named_in_config: bool) -> bool:
+        """False if it is worth trying again while the file stays as it is."""
+        label, path = f"{stamp}{self.projects.patterns}", Path(name)
+        row = self.db.execute("SELECT stamp, problem, checkpoint FROM files WHERE hash = ?", [hashed(name)]).fetchone()
+        old_label, old_problem, packed = row or ("", "", None)
+        if old_label == label and not old_problem:  # A newer parser may succeed where an older one failed.
+            return True
+        at = msgspec.msgpack.decode(packed, type=Checkpoint) if packed else Checkpoint()
+        problem, is_settled = "", True
         try:
-            if (kind := recognise(path, False)) and issubclass(kind, Log):
-                self._read_log(kind, path)
+            if at.offset and not _only_grew(path, at, stamp):
+                at = Checkpoint()
+            kind = (at.offset and LOGS.get(at.format)) or recognise(path, is_named_in_config)
+            if kind and issubclass(kind, Log):
+                at.format, at.stamp = kind.name, stamp
+                self._read_log(kind, path, at)
             elif kind:
                 self._read_bundle(kind, path)
-        except (Unreadable, OSError, *MALFORMED) as error:
-            self.entry.summary.problem = str(error)
-        self._commit(done=True)
+        except _FAULTS as error:
+            problem = "" if isinstance(error, FileNotFoundError) else clean(f"{name} {_explain(error)}")
+            is_settled = not isinstance(error, OSError)
+        self._save_file(name, label if is_settled else "", problem, at)
+        if problem != old_problem:
+            mark_changed(self.db)
+        self._pause(0)
+        return is_settled
+
+    def _read_log(self, kind: type[Log], path: Path, at: Checkpoint) -> None:
+        plain = path.name.removesuffix(".zst")
+        identity = hashed(plain if _UNIQUE_NAME.search(plain) else f"{path.parent}/{plain}")  # Agents move logs.
+        if (self.forgotten or self.projects.patterns) and not self._admits(identity, _head_of(kind, path)):
+            return
+        with open_log(path) as file:
+            written = os.stat(path).st_mtime
+            parser = kind(path, at.parser)
+            preamble = parser.preamble()
+            if at.offset:
+                file.seek(at.offset)
+            history = History(Entry(self.db, self.compressor, identity), hashed(str(path)), is_resumed=at.offset > 0)
+            while True:
+                try:
+                    history.add(preamble)
+                    preamble = Record()
+                    has_more = _read_batch(file, parser, history, at)
+                except _FAULTS as error:
+                    history.summary.problem = clean(_explain(error))
+                    raise
+                finally:
+                    self._save(history, path, "", written)
+                    at.parser, at.fingerprint = parser.save(), _fingerprint(path, at.offset)
+                if not has_more:
+                    return
+                self._save_file(str(path), "", "", at)
+                self._pause(at.offset)
 
     def _read_bundle(self, kind: type[Bundle], path: Path) -> None:
+        is_export = path.suffix == ".zip" or path.name.startswith("conversations")  # A later one repeats sessions.
+        failure = None
         for session in kind.sessions(path):
-            name = f"{path}#/{digest(f'{path}{session.key}'.encode())}"
-            Entry(self.entry.writer, name).clear()
-            part = Ingest(Entry(self.entry.writer, name), self.stamp, self.advance)
-            renderer = Renderer(part.entry.summary, part.at.render, part.entry)
-            for record in session.records():
-                renderer.add(record)
-            renderer.flush()
-            part._commit(done=True)
-
-    def _read_log(self, kind: type[Log], path: Path) -> None:
-        with open_log(path) as file:
-            parser = kind(path, self.at.parser)
-            renderer = Renderer(self.entry.summary, self.at.render, self.entry)
-            renderer.add(parser.preamble())
-            if self.at.offset:
-                file.seek(self.at.offset)
-            while self._read_batch(file, parser, renderer):
-                self.advance(0)
-            renderer.flush()
-            self.at.parser = parser.save()
-
-    def _read_batch(self, file: BinaryIO, parser: Log, renderer: Renderer) -> bool:
-        end = self.at.offset + _BATCH_BYTES
-        while self.at.offset < end:
-            if not (line := file.readline(LINE_BYTES)):
-                return False
-            whole = line.endswith(b"\n")
-            if not whole and len(line) == LINE_BYTES:
-                raise Unreadable(
-                    f"has a line over the limit of {LINE_BYTES >> 20} MiB at byte {self.at.offset:,}:"
-                    " remove that line to see what follows"
-                )
+            is_unique = is_export and _UNIQUE_NAME.search(session.key)
             try:
-                records = [] if line.isspace() else list(parser.parse(line))
-            except MALFORMED:
-                if not whole:  # Its writer may not have finished.
-                    self.entry.summary.unfinished = True
-                    return False
-                records = [Record([Message(Role.DAMAGED, Text(line.decode(errors="replace")))])]
-            for record in records:
-                renderer.add(record)
-            self.at.offset += len(line)
-        return True
+                self._read_bundled(session, path, hashed(f"{kind.name if is_unique else path}\0{session.key}"))
+            except _FAULTS as error:  # It must not cost the other sessions.
+                failure = failure or error
+            self._pause(0)
+        if failure:
+            raise failure
 
-    def _commit(self, done: bool) -> None:
-        summary = self.entry.summary
-        if summary.messages and self.at.named_from != (summary.cwd, summary.started):
-            self.at.named_from = (summary.cwd, summary.started)
-            self.entry.claim_names(project_name(summary.cwd), session_id(self.entry.path, summary.started))
-        if done:
-            self.at.stamp = self.stamp
-        self.entry.commit(msgspec.msgpack.encode(self.at), str(self.stamp) if done else "")
+    def _read_bundled(self, session: Bundled, path: Path, identity: int) -> None:
+        version = session.version and str(hashed(session.version))
+        query = "SELECT 1 FROM sessions WHERE identity = ? AND version = ? AND version != ''"
+        if self.db.execute(query, [identity, version]).fetchone():
+            return
+        records, written = iter(session.records()), time.time() if path.suffix == ".db" else os.stat(path).st_mtime
+        head = list(islice(records, _HEAD_RECORDS if self.forgotten or self.projects.patterns else 0))
+        if not self._admits(identity, head):
+            return
+        history = History(Entry(self.db, self.compressor, identity), hashed(str(path)), is_resumed=False)
+        try:
+            for record in chain(head, records):
+                history.add(record)
+        except _FAULTS as error:
+            history.summary.problem, version = clean(_explain(error)), ""
+            raise
+        finally:
+            self._save(history, path, version, written)
+
+    def _admits(self, identity: int, head: Sequence[Record]) -> bool:
+        cwd, own_id, parent = (
+            clean(next(filter(None, (getattr(record, field) for record in head)), ""))
+            for field in ("cwd", "session", "parent")
+        )
+        if self.forgotten & {identity, hashed(own_id), hashed(parent)}:
+            return False
+        query = "SELECT 1 FROM sessions WHERE own_id = ?"
+        return self.projects.include(cwd) or bool(parent and self.db.execute(query, [parent]).fetchone())
+
+    def _save(self, history: History, path: Path, version: str, written: float) -> None:
+        summary, now = history.summary, time.time()
+        if not history.messages_before:  # A file that was only copied here is not live.
+            written = min(written, summary.ended or written)
+        live_until = min(written, now) + LIVE_SECONDS
+        is_live = summary.messages > history.messages_before and live_until > now
+        history.entry.save(history.flush(), clean(str(path)), version, live_until * is_live)
+
+    def _save_file(self, name: str, label: str, problem: str, at: Checkpoint) -> None:
+        values = [hashed(name), label, problem, msgspec.msgpack.encode(at)]
+        self.db.execute("REPLACE INTO files VALUES (?, ?, ?, ?)", values)
+
+    def _pause(self, position: int) -> None:
+        """The rows agree with the checkpoints here, so readers may see them."""
+        if position or time.monotonic() - self._committed > _COMMIT_SECONDS:
+            place_sessions(self.db, is_last_call=False)
+            self.db.commit()
+            self._committed = time.monotonic()
+        self.advance(position)
+
+
+def _read_batch(file: BinaryIO, parser: Log, history: History, at: Checkpoint) -> bool:
+    end = at.offset + _BATCH_BYTES
+    while at.offset < end:
+        if not (line := file.readline(LINE_BYTES)):
+            return False
+        if len(line) == LINE_BYTES and not line.endswith(b"\n"):
+            raise Unreadable(
+                f"has a line over the limit of {LINE_BYTES >> 20} MiB at byte {at.offset:,}:"
+                " remove that line to see what follows"
+            )
+        if (records := _parse(parser, line)) is None:
+            history.summary.unfinished = True
+            return False
+        for record in records:
+            history.add(record)
+        at.offset += len(line)
+    return True
+
+
+def _parse(parser: Log, line: bytes) -> list[Record] | None:
+    """None for a line that its writer may not have finished."""
+    try:
+        return [] if line.isspace() else list(parser.parse(line))
+    except _BAD_CONTENT:
+        return [Record([Message(Role.DAMAGED, Text(line.decode(errors="replace")))])] if line.endswith(b"\n") else None
+
+
+def _head_of(kind: type[Log], path: Path) -> list[Record]:
+    def records(file: BinaryIO, parser: Log) -> Iterator[Record]:
+        yield parser.preamble()
+        for _ in range(_HEAD_RECORDS):
+            for record in _parse(parser, file.readline(LINE_BYTES)) or ():
+                yield msgspec.structs.replace(record, messages=[])
+                if record.cwd and record.session:
+                    return
+
+    with open_log(path) as file:
+        return list(records(file, kind(path, b"")))
+
+
+def _only_grew(path: Path, at: Checkpoint, stamp: Stamp) -> bool:
+    if path.suffix == ".zst":  # It cannot be entered in the middle.
+        return False
+    is_longer = stamp[0] > at.stamp[0] and stamp[1] == at.stamp[1]
+    return stamp == at.stamp or (is_longer and _fingerprint(path, at.offset) == at.fingerprint)
+
+
+def _fingerprint(path: Path, offset: int) -> str:
+    """Of the first and the last bytes that were read."""
+    length = min(offset, _PROBE_BYTES)
+    with open(path, "rb", buffering=0) as file:
+        return digest(b"".join(os.pread(file.fileno(), length, at) for at in (0, offset - length)))
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, Unreadable):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"cannot be read: {error.strerror or error}"
+    return f"is damaged or unfinished ({type(error).__name__}: {clean(str(error))[:200]})"

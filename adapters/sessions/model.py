@@ -100,3 +100,11 @@ class Summary(Struct):
     damaged: int = 0
     unfinished: bool = False  # The file ends in half a record.
     problem: str = ""
+    session: str = ""
+    forked_from: str = ""
+    shares_with: int = 0  # The key of an earlier session in the archive that has this one's first record.
+    model: str = ""
+    abandoned: list[tuple[int, int]] = []  # Ranges of messages, with both ends.
+
+    def headline(self) -> str:
+        return self.title or self.request or self.answer

@@ -2,7 +2,7 @@
 
 import re
 from datetime import UTC, datetime
-from pathlib import PurePath, PureWindowsPath
+from pathlib import PureWindowsPath
 
 
 def project_name(cwd: str) -> str:
@@ -10,8 +10,8 @@ def project_name(cwd: str) -> str:
     return re.sub(r"[^\w.]+", "-", last).strip("-.")[:50] or ("root" if cwd else "unknown-project")
 
 
-def session_id(path: str, started: float | None) -> str:
-    short = re.sub(r"[^A-Za-z0-9]", "", PurePath(path).stem.removeprefix("agent-"))[:8] or "session"
+def session_id(own_id: str, started: float | None) -> str:
+    short = re.sub(r"[^A-Za-z0-9]", "", own_id.removeprefix("ses_"))[:8] or "session"
     return f"{day(started)[-2:] if started else '00'}-{short}"
 
 

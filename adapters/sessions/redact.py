@@ -6,8 +6,11 @@ times faster than for alternatives. A token keeps its prefix, so a reader can te
 
 import re
 
+from overlay.contract import visible
+
 _TOKEN = r"[\w-]{20,}"
 _BASE64 = r"[A-Za-z0-9+/=]"
+_VALUE = r"""(\\?["']? ?[:=] ?\\?["']?)(?=[\w.~+/-]{0,60}\d)[\w.~+/=-]{20,}"""  # Of a field in a login file.
 _STARTS_WORD = r"(?:(?<![A-Za-z0-9]{0})|(?<=\\[nrt]{0}))"  # Also after an escape in raw JSON.
 
 
@@ -34,6 +37,8 @@ _RULES = [
         (r"A(?:[KS]IA[A-Z0-9]{16}\b|Iza[\w-]{35})", "[redacted key]"),
         (r"eyJ(?<![A-Za-mo-z0-9_-]eyJ)[\w-]{8,2000}\.eyJ[\w-]{8,}\.[\w-]*", "[redacted token]"),
         (r"B(earer|asic(?<=ation: Basic)) (?=[A-Za-z._~+/-]{0,200}[0-9=])[\w.~+/=-]{12,}", r"B\1 [redacted]"),
+        (rf"oken(?:(?<=ccess_token)|(?<=efresh_token)|(?<=ccessToken)|(?<=efreshToken)){_VALUE}", r"oken\1[redacted]"),
+        (rf"ecret(_access_key|AccessKey|(?<=lient_secret)|(?<=lientSecret)){_VALUE}", r"ecret\1\2[redacted]"),
         (
             r"=(?<=[YNTDyntd]=)(?:(?<=_KEY=)|(?<=TOKEN=)|(?<=SECRET=)|(?<=PASSWORD=)|(?<=[?&]password=)"
             r"|(?<=[?&_]token=)(?=[\w.-]{0,40}\d)|(?<=[?&]api_key=))([\"']?)[\w+/][^\s\"'\\&]{7,}",
@@ -48,3 +53,8 @@ def redact(text: str) -> str:
         if pattern.search(text):  # Cheaper than a `sub` that finds nothing.
             text = pattern.sub(replacement, text)
     return text
+
+
+def clean(text: str) -> str:
+    """The only way by which a transcript's text reaches the store."""
+    return visible(redact(text))

@@ -3,51 +3,51 @@
 import re
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import Protocol
 
 from msgspec import Struct, field
 
-from overlay.contract import plural, visible
+from overlay.contract import plural
 
-from .model import Call, Image, Message, Record, Result, Role, Summary, Text, Thinking
-from .pages import CODE, QUOTE, Page, Pager
-from .redact import redact
+from .echoes import ECHO, asks_ctxfs, is_ours
+from .entry import Entry, MessageRow
+from .model import Call, Image, Message, Record, Result, Role, Text, Thinking
+from .pages import CODE, QUOTE, Page, Pager, Span
+from .redact import clean, redact
+from .store import Kind, hashed
 
 INLINE_CHARACTERS = 2_000  # Longer results and injected text go to outputs/.
 _LISTED = 8  # Files and commands in a summary.
 _OPEN_CALLS = 1_000
-
-
-class Sink(Protocol):
-    def is_new(self, record_id: str, number: int) -> bool: ...
-    def save_page(self, page: Page) -> None: ...
-    def save_output(self, name: str, output: Page) -> None: ...
+_PICTURES = {"image/png": "png", "image/jpeg": "jpg", "image/gif": "gif", "image/webp": "webp"}
+_OTHER_MEDIA = {"image/svg+xml": "svg", "application/pdf": "pdf"}
+_PLAIN_ID = re.compile(r"[0-9a-f-]{0,40}|(?:toolu|call|msg|prt)_[A-Za-z0-9]{0,40}")
 
 
 class OpenCall(Struct):
-    label: str
+    number: int
+    position: int
     tool: str
     gist: str
     is_command: bool
-    changes: str
+    changes: list[str]
+    origin: str
+    is_echo: bool
 
 
 class RenderState(Struct):
     """What rendering needs to go on where it stopped."""
 
     page: Page = field(default_factory=Page)
+    message: MessageRow = field(default_factory=MessageRow)
     heading: str = ""
     speaker: str = ""
-    reply: str = ""
+    reply: int = 0  # A hash, as are the keys of `open_calls`.
     calls: int = 0  # In the current message.
-    last_reply: str = ""
+    images: int = 0
+    last_reply: int = 0
     last_reply_number: int = 0
-    open_calls: dict[str, OpenCall] = {}
-
-
-def clean(text: str) -> str:
-    """The only way by which a transcript's text reaches the store."""
-    return visible(redact(text))
+    open_calls: dict[int, OpenCall] = {}
+    awaits_request: bool = False  # What a fork copied is not what sets it apart.
 
 
 def excerpt(text: str, length: int = 400) -> str:
@@ -56,132 +56,170 @@ def excerpt(text: str, length: int = 400) -> str:
 
 
 @lru_cache(256)
-def _word(text: str) -> str:
+def word(text: str) -> str:
     """Outside text, made fit to stand in a heading."""
     return re.sub(r"[^A-Za-z0-9_. -]+", "_", redact(text))[:80]
+
+
+def _clean_id(id: str) -> str:
+    return id if _PLAIN_ID.fullmatch(id) else clean(id)[:200]
 
 
 def _moment(text: str) -> datetime | None:
     try:
         moment = datetime.fromisoformat(text)
-        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+        moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
         return None
+    return moment if 1970 < moment.year < 2200 else None
 
 
 class Renderer:
-    def __init__(self, summary: Summary, state: RenderState, sink: Sink) -> None:
-        self.summary = summary
-        self.state = state
-        self.sink = sink
-        self.pager = Pager(state.page, sink.save_page)
+    def __init__(self, state: RenderState, entry: Entry) -> None:
+        self.state, self.entry, self.summary = state, entry, entry.summary
+        self.pager = Pager(state.page, entry.save_page)
+        self.record_id = ""
+        self.moment: datetime | None = None
 
-    def add(self, record: Record) -> None:
-        summary = self.summary
-        if record.cwd and not summary.cwd:
-            summary.cwd = clean(record.cwd)[:4096]
-        summary.parent = summary.parent or visible(record.parent)
-        if record.title and record.title_rank >= summary.title_rank:
-            summary.title, summary.title_rank = excerpt(clean(record.title)), record.title_rank
-        if not record.messages or (record.id and not self.sink.is_new(record.id, summary.messages + 1)):
-            return
-        if moment := _moment(record.time):
-            summary.ended = self.pager.time = moment.timestamp()
-            summary.started = summary.started or summary.ended
+    def add(self, record: Record) -> int:
+        """Gives the number of the first message that the record is part of."""
+        summary, first = self.summary, 0
+        self.record_id, self.moment = record.id, _moment(record.time)
+        if self.moment:
+            self.pager.time = self.moment.timestamp()
+            summary.started = summary.started or self.pager.time
+            summary.ended = max(summary.ended or 0, self.pager.time)
         for message in record.messages:
-            self._add_message(message, moment)
+            self._add_message(message, record.is_abandoned)
+            first = first or summary.messages
+        return first
+
+    def save_message(self) -> None:
+        if self.state.message.number:
+            self.entry.save_message(self.state.message)
 
     def flush(self) -> None:
+        self.save_message()
         self.state.page = self.pager.page
         if self.state.page.body:
-            self.sink.save_page(self.state.page)
+            self.entry.save_page(self.state.page)
 
-    def _add_message(self, message: Message, moment: datetime | None) -> None:
-        part = message.part
+    def _add_message(self, message: Message, is_abandoned: bool) -> None:
+        part, state = message.part, self.state
         if isinstance(part, Result):
-            self._add_result(part, moment)
+            self._add_result(part)
             return
-        speaker = f"{message.role} ({_word(message.kind)})" if message.kind else message.role.value
-        if not message.reply or (speaker, message.reply) != (self.state.speaker, self.state.reply):
-            self._begin(speaker, moment, message.reply)
+        kind, reply = word(message.kind), hashed(message.reply) if message.reply else 0
+        speaker = f"{message.role} ({kind})" if kind else str(message.role)
+        is_attached = isinstance(part, Image) and message.role is state.message.role is Role.TOOL
+        if not is_attached and (not reply or (speaker, reply) != (state.speaker, state.reply)):
+            self._begin(message.role, kind, speaker, reply)
         if isinstance(part, Call):
             self._add_call(part)
         elif isinstance(part, Image):
-            self._write(f"Image ({_word(part.media_type)})")
+            self._add_image(part)
         elif isinstance(part, Thinking):
-            self._write("Thinking:", clean(part.text))
-        elif message.role in (Role.INJECTED, Role.DAMAGED):
+            state.message.spans.thinking.append(self._write("Thinking:", clean(part.text)))
+        elif message.role in (Role.INJECTED, Role.DAMAGED, Role.TOOL):
             self.summary.damaged += message.role is Role.DAMAGED
-            self._write_or_move(clean(part.text), _word(message.kind or message.role), "")
+            self._write_or_move(clean(part.text), kind or message.role, "")
         else:
-            self._add_speech(message.role, part)
+            self._add_speech(message.role, part, is_abandoned)
 
-    def _begin(self, speaker: str, moment: datetime | None, reply: str = "") -> None:
+    def _begin(self, role: Role, kind: str, speaker: str, reply: int = 0) -> None:
+        self.save_message()
         state, number = self.state, self.summary.messages + 1
-        state.speaker, state.reply, state.calls = speaker, visible(reply), 0
-        if speaker == Role.ASSISTANT:
+        state.speaker, state.reply, state.calls, state.images = speaker, reply, 0, 0
+        state.message = MessageRow(number, _clean_id(self.record_id), role, kind, self.moment and self.pager.time)
+        if role is Role.ASSISTANT:
             if reply and reply == state.last_reply:
                 speaker += f", same reply as [{state.last_reply_number}]"
             else:
-                state.last_reply, state.last_reply_number = state.reply, number
-        time = f" · {moment.isoformat(' ')[:19]}Z" if moment else ""
+                state.last_reply, state.last_reply_number = reply, number
+        time = f" · {self.moment.isoformat(' ')[:19]}Z" if self.moment else ""
         state.heading = f"## [{number}] {speaker}{time}"
         self.summary.messages = number
 
-    def _add_speech(self, role: Role, part: Text) -> None:
-        text, summary = clean(part.text), self.summary
+    def _add_speech(self, role: Role, part: Text, is_abandoned: bool) -> None:
+        text, summary, state = clean(part.text), self.summary, self.state
         is_prompt = role is not Role.ASSISTANT
         joined = self.pager.page.last == summary.messages
-        self._write("Says:" if joined and not is_prompt else "", text)
+        state.message.spans.text.append(self._write("Says:" if joined and not is_prompt else "", text))
+        if is_abandoned:
+            return
         gist, page = excerpt(text), self.pager.page
-        if is_prompt:
-            summary.request = summary.request or gist
-        else:
+        if not is_prompt:
             summary.answer = gist
+        elif state.awaits_request or not summary.request:
+            summary.request, state.awaits_request = gist, False
         if not page.opening or (is_prompt and not page.opens_with_prompt):
             page.opening, page.opens_with_prompt = gist, is_prompt
 
     def _add_call(self, call: Call) -> None:
-        state = self.state
+        state, number = self.state, self.summary.messages
         state.calls += 1
-        label, tool = f"{self.summary.messages}.{state.calls}", _word(call.tool)
-        arguments = clean(call.arguments)
-        self._write(f"Call {label}: {tool}", arguments, CODE)
+        tool, origin, arguments = word(call.tool), word(call.origin), clean(call.arguments)
+        spans = self._write(f"Call {number}.{state.calls}: {tool}", arguments, CODE)
+        self.entry.save_call(number, state.calls, _clean_id(call.id), tool, origin, spans)
         gist = excerpt(clean(call.command) if call.command else arguments, 200)
-        changes = call.changes and clean(call.changes)[:4096]
-        state.open_calls[visible(call.id)] = OpenCall(label, tool, gist, bool(call.command), changes)
+        changes = [path[:4096] for path in clean(call.changes).split("\n")[: _LISTED + 1]] if call.changes else []
+        is_echo = not changes and asks_ctxfs(f"{tool} {origin}", arguments)
+        opened = OpenCall(number, state.calls, tool, gist, bool(call.command), changes, origin, is_echo)
+        state.open_calls[hashed(call.id)] = opened
         if len(state.open_calls) > _OPEN_CALLS:
             del state.open_calls[next(iter(state.open_calls))]
 
-    def _add_result(self, result: Result, moment: datetime | None) -> None:
-        call = self.state.open_calls.pop(visible(result.call_id), None)
-        source = f"call {call.label}: {call.tool}" if call else "an unknown call"
-        self._begin(f"result of {source}{', FAILED' if result.failed else ''}", moment)
-        self._write_or_move(clean(result.text), call.tool if call else "result", call.gist if call else "")
+    def _add_result(self, result: Result) -> None:
+        call = self.state.open_calls.pop(hashed(result.call_id), None)
+        source = f"call {call.number}.{call.position}: {call.tool}" if call else "an unknown call"
+        is_echo = bool(call and call.is_echo) or is_ours(result.text)
+        origin = ECHO if is_echo else f", from {call.origin}" if call and call.origin else ""
+        tool = call.tool if call else ""
+        self._begin(Role.TOOL, tool, f"result of {source}{origin}{', FAILED' if result.failed else ''}")
+        title = (f"From {call.origin}: " * bool(call.origin) + call.gist) if call else ""
+        self._write_or_move(clean(result.text), tool or "result", title, is_echo)
+        if result.subagent:
+            self._write(f"The subagent's own session: .locate/{word(result.subagent)}")
         if call:
             self._note_outcome(call, result.failed)
 
     def _note_outcome(self, call: OpenCall, failed: bool) -> None:
         summary = self.summary
+        self.entry.save_outcome(call.number, call.position, summary.messages, failed)
         if failed and call.is_command:
             summary.failures += 1
             summary.failed_commands = [*summary.failed_commands, (summary.messages, call.gist)][-_LISTED:]
-        elif not failed and call.changes and call.changes not in summary.files_changed:
-            if len(summary.files_changed) < _LISTED:
-                summary.files_changed.append(call.changes)
-            else:
-                summary.more_files = True
+        elif not failed and call.changes:
+            files = list(dict.fromkeys([*summary.files_changed, *filter(None, call.changes)]))
+            summary.files_changed = files[:_LISTED]
+            summary.more_files |= len(files) > _LISTED
 
-    def _write_or_move(self, text: str, source: str, title: str) -> None:
-        if len(text) <= INLINE_CHARACTERS:
-            self._write("" if text else "(empty)", text, CODE)
+    def _add_image(self, image: Image) -> None:
+        self.state.images += 1
+        extension, data = _PICTURES.get(image.media_type), image.data
+        if not extension:  # It may hold text.
+            extension, data = (
+                _OTHER_MEDIA.get(image.media_type, "bin"),
+                redact(data.decode("latin-1")).encode("latin-1"),
+            )
+        name = f"{self.summary.messages:04}-{self.state.images}.{extension}"
+        self._save_file(Kind.IMAGE, name, "", data)
+        self._write(f"Attached: [images/{name}](images/{name}), {len(data):,} bytes.")
+
+    def _write_or_move(self, text: str, source: str, title: str, is_echo: bool = False) -> None:
+        row = self.state.message
+        if len(text) <= INLINE_CHARACTERS or row.output or row.spans.text:
+            row.spans.text.append(self._write("" if text else "(empty)", text, CODE))
             return
-        number, body = self.summary.messages, bytearray(text.encode())
-        name = f"{number:04}-{re.sub('[^a-z0-9]+', '-', source.lower()).strip('-') or 'output'}.txt"
-        title = title or excerpt(text, 200)
-        self.sink.save_output(name, Page(number, number, number, self.summary.ended, title, body=body))
+        body = text.encode()
+        row.output = name = f"{row.number:04}-{re.sub('[^a-z0-9]+', '-', source.lower()).strip('-') or 'output'}.txt"
+        self._save_file(Kind.OUTPUT, name, title or excerpt(text, 200), body, is_echo)
         lines = plural(body.count(b"\n") + (not body.endswith(b"\n")), "line")
         self._write(f"Whole text in [outputs/{name}](outputs/{name}): {lines}, {len(body):,} bytes.")
 
-    def _write(self, label: str, text: str = "", margin: str = QUOTE) -> None:
-        self.pager.write(self.summary.messages, self.state.heading, label, text, margin)
+    def _save_file(self, kind: Kind, name: str, title: str, body: bytes, is_echo: bool = False) -> None:
+        number = self.summary.messages
+        self.entry.save_text(kind, name, Page(0, number, number, self.pager.time, title, body=bytearray(body)), is_echo)
+
+    def _write(self, label: str, text: str = "", margin: str = QUOTE) -> list[Span]:
+        return self.pager.write(self.summary.messages, self.state.heading, label, text, margin)

@@ -1,22 +1,36 @@
-"""The `sessions` source: keeps the store in step with the transcripts."""
+"""The `sessions` source: keeps the archive in step with the transcripts."""
 
+import sqlite3
 import time
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from overlay.contract import Context, Directory, Snapshot, Source, SourceConfig, SourceError
+from overlay.contract import Context, Directory, QueryError, Snapshot, Source, SourceConfig, SourceError, Table, plural
 
-from .discovery import Finder, Found
+from .discovery import Finder, Found, Stamp
+from .entry import mark_changed
+from .forgetting import erase
 from .ingest import Ingest
-from .layout import archive
-from .store import Entry, Store
+from .layout import Archive
+from .locating import addresses, session_at, sessions_with_id
+from .placing import place_sessions
+from .projects import Projects
+from .session import Shelf
+from .store import Store, hashed
+from .tables import tables_of
+
+_NO_LONGER_LIVE = "SELECT key FROM sessions WHERE live_until > 0 AND live_until < ?"
 
 
 class SessionsConfig(SourceConfig, kw_only=True):
     paths: list[Path]
+    projects: list[str] | None = None
 
     def __post_init__(self) -> None:
         if not self.paths:
             raise ValueError("`paths` needs a transcript or a folder, such as ~/.claude/projects")
+        if self.projects is not None and not (self.projects and all(self.projects)):
+            raise ValueError("`projects` needs names or directories; leave it out to have every project")
 
 
 class SessionsSource(Source):
@@ -24,50 +38,114 @@ class SessionsSource(Source):
     kind = "agent sessions"
     ttl = Source.LOCAL_TTL
     may_be_trusted = False
+    load_every = 60
 
     def __init__(self, config: SessionsConfig, context: Context) -> None:
         super().__init__(config, context)
-        self.paths = self.local_paths = config.paths
+        self.local_paths = config.paths
         self.origin = ", ".join(map(str, config.paths))
+        self.projects = Projects(config.projects or (), context.base_dir)
+        self.finder = Finder(config.paths, context.off_limits)
         self.store = Store(context.data_dir / "sessions.sqlite")
-        self._last: tuple[Found, Directory] | None = None
-        self._done = self._total = 0  # Bytes of the running pass.
+        self._synced: dict[str, Stamp] | None = None
+        self._problems: list[str] = []
+        self._shown: tuple[object, Archive] | None = None
+        self._done = self._position = self._total = 0  # Bytes of the running pass.
         self._closed = False
 
     def load(self) -> Snapshot:
-        started, found = time.time(), Finder(self.paths, self.context.off_limits).find()
-        if self._last is None or self._last[0] != found:
-            with self.context.sole_writer():
-                self._sync(found, started)
-                self._last = found, archive(self.store, found.problems)
-        return Snapshot(self._last[1], started)
+        started, found = time.time(), self.finder.find()
+        if found.files != self._synced or self.store.query(_NO_LONGER_LIVE, started):
+            with self.context.sole_writer(), self.store.writing() as db:
+                self._sync(db, found, started)
+        self._problems = found.problems + [
+            f"{path} does not exist: correct `paths` in the config"
+            for path in found.missing  # One that was there before was cleaned up, and its sessions are kept.
+            if not self.store.query("SELECT 1 FROM seen_paths WHERE hash = ?", hashed(path))
+        ]
+        return Snapshot(self._root(), started)
 
     def saved(self) -> Snapshot | None:
-        synced_at = self.store.synced_at()
-        return None if synced_at is None else Snapshot(archive(self.store, ()), synced_at)
+        if not self.store.exists():
+            return None
+        [(synced_at,)] = self.store.query("SELECT synced_at FROM archive")
+        return Snapshot(self._root(), synced_at)
+
+    def tables(self, root: Directory) -> Iterable[Table]:
+        return tables_of(root) if isinstance(root, Archive) else ()
+
+    def locate(self, root: Directory, key: str) -> Iterable[Sequence[str]]:
+        return addresses(root.shelf, key) if isinstance(root, Archive) else ()
+
+    def forget(self, key: str) -> str:
+        self.context.data_dir.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.load()  # It may not be archived yet.
+        with self.context.sole_writer(), self.store.writing() as db:
+            shelf = self._shelf(Projects((), self.context.base_dir))  # Also what `projects` now hides.
+            found = session_at(shelf, key) if "/" in key and "://" not in key else sessions_with_id(shelf, key)
+            paths = [shelf.path_of(one) for one in found]
+            if len({one.summary.session or one.id for one in found}) > 1:
+                raise QueryError(f"{key} fits several sessions: {', '.join(paths[:5])}", "Give a whole id or a path.")
+            if not found:
+                return ""
+            subagents = erase(db, [one.key for one in found]) - len(found)
+        return f"Forgot {', '.join(paths)}" + (f" and {plural(subagents, 'subagent')}." if subagents else ".")
 
     def progress(self) -> str:
-        return f"indexing: {self._done / 1e6:,.0f} of {self._total / 1e6:,.0f} MB" if self._total else ""
+        done = min(self._done + self._position, self._total)
+        return f"indexing: {done / 1e6:,.0f} of {self._total / 1e6:,.0f} MB" if self._total else ""
 
     def close(self) -> None:
         self._closed = True
         self.store.close()
 
-    def _sync(self, found: Found, started: float) -> None:
-        with self.store.writing() as writer:
-            known = writer.stamps()
-            changed = {path: stamp for path, stamp in found.files.items() if known.get(path) != str(stamp)}
-            self._done, self._total = 0, sum(stamp[0] for stamp in changed.values())
-            try:
-                for path, stamp in changed.items():
-                    before = self._done
-                    Ingest(Entry(writer, path), stamp, self._advance).run()
-                    self._advance(before + stamp[0] - self._done)
-            finally:
-                self._total = 0
-            writer.mark_synced(started)
+    def _root(self) -> Archive:
+        """The same object for as long as no process has changed the archive."""
+        [(revision,)] = self.store.query("SELECT revision FROM archive")
+        state, shown = (revision, self._problems), self._shown
+        if not shown or shown[0] != state:
+            shown = self._shown = state, Archive(self._shelf(self.projects), revision, self._problems)
+        return shown[1]
 
-    def _advance(self, count: int) -> None:
-        self._done += count
+    def _shelf(self, projects: Projects) -> Shelf:
+        [(id,)] = self.store.query("SELECT id FROM archive")
+        names = [name for cwd, name in self.store.query("SELECT cwd, name FROM projects") if projects.include(cwd)]
+        salt = f"{id}{hashed(str(projects.patterns)):x}"
+        return Shelf(self.store, f"untrusted/{self.context.name}", salt, frozenset(names))
+
+    def _sync(self, db: sqlite3.Connection, found: Found, started: float) -> None:
+        known, synced = self._synced or {}, dict(found.files)
+        changed = [(path, stamp) for path, stamp in found.files.items() if known.get(path) != stamp]
+        changed.sort(key=lambda file: ("/agent-" in file[0], file[1][2]))  # Parents before subagents and forks.
+        ingest = Ingest(db, self.projects, self._advance)
+        self._done, self._total = 0, sum(stamp[0] for _, stamp in changed)
+        try:
+            for path, stamp in changed:
+                if not ingest.update(path, stamp, path in self.finder.paths):
+                    del synced[path]
+                self._done += stamp[0]
+        finally:
+            self._total = 0
+        place_sessions(db, is_last_call=True)
+        if self._synced is None or known.keys() - found.files.keys():
+            _drop_files_except(db, found.files)
+        for (key,) in db.execute(_NO_LONGER_LIVE, [started]).fetchall():
+            db.execute("UPDATE sessions SET live_until = 0 WHERE key = ?", [key])
+            mark_changed(db, key)
+        present = [[hashed(path)] for path in self.finder.paths if path not in found.missing]
+        db.executemany("INSERT OR IGNORE INTO seen_paths VALUES (?)", present)
+        db.execute("UPDATE archive SET synced_at = ?", [started])
+        db.commit()
+        self._synced = synced
+
+    def _advance(self, position: int) -> None:
+        self._position = position
         if self._closed:
             raise SourceError("indexing stopped, because the source was closed")
+
+
+def _drop_files_except(db: sqlite3.Connection, paths: Iterable[str]) -> None:
+    """Their sessions stay."""
+    if gone := {row[0] for row in db.execute("SELECT hash FROM files")} - set(map(hashed, paths)):
+        db.executemany("DELETE FROM files WHERE hash = ?", [[each] for each in gone])
+        mark_changed(db)

@@ -4,7 +4,7 @@ import itertools
 import json
 import re
 
-from overlay.contract import Context, Directory
+from overlay.contract import Context, Directory, Document, Scan
 from overlay_adapters.sessions import SessionsSource
 
 SESSION = "app/2026-05/23-9534b902"
@@ -55,11 +55,11 @@ def walk(directory, path=""):
 
 
 class Archive:
-    def __init__(self, folder, paths=None):
+    def __init__(self, folder, paths=None, **options):
         self.folder = folder / "transcripts"
         self.folder.mkdir(parents=True)
         self.context = Context("history", folder, folder / "cache", folder / "data")
-        self.config = SessionsSource.Config(type="sessions", paths=paths or [self.folder])
+        self.config = SessionsSource.Config(type="sessions", paths=paths or [self.folder], **options)
         self.source = SessionsSource(self.config, self.context)
 
     def restart(self):
@@ -80,7 +80,11 @@ class Archive:
         return dict(walk(self.root()))
 
     def texts(self):
-        return {path: node.text() for path, node in walk(self.root()) if not isinstance(node, Directory)}
+        return {path: node.text() for path, node in walk(self.root()) if isinstance(node, Document)}
+
+    def rows(self, name):
+        table = next(table for table in self.source.tables(self.root()) if table.name == name)
+        return [json.loads(line) for line in b"".join(table.rows(Scan())).split(b"\n")[:-1]]
 
     def page(self):
         return self.texts()[f"{SESSION}/001.md"]

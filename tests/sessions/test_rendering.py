@@ -31,6 +31,7 @@ def test_replies_are_joined_calls_paired_and_repeats_dropped(archive):
         "Request": "fix retries",
         "Final answer": "done",
         "Working directory": "/home/a/app",
+        "Session id": "9534b902-0000",
         "Changed": "x.py",
         "Failed, message 4": "make",
     }
@@ -94,6 +95,8 @@ BODY = "a1B2" * 9
         *(prefix + BODY for prefix in ("sk-ant-api03-", "ghp_", "github_pat_", "xoxb-", "sk_live_", "AIza")),
         f"Authorization: Bearer {BODY}",
         f"export DB_PASSWORD='{BODY}'",
+        f'{{"refresh_token": "{BODY}"}}',
+        f"aws_secret_access_key = {BODY}",
         f"postgres://me:p@{BODY}@db/shop",
         f"eyJhbGciOiJIUzI1.eyJzdWIiOiIxMjM0.{BODY}",
         f"-----BEGIN RSA PRIVATE KEY-----\n{BODY * 2}\na1B2a1B2\n-----END RSA PRIVATE KEY-----",
@@ -106,7 +109,7 @@ def test_credentials_never_reach_the_store(archive, text):
         *(user(text), calls("a", "Bash", command=text), result("a", text + "\n." * 2000, failed=True)),
         *(says(text), lines(user(text))[:-3] + b"\n", {"type": "ai-title", "aiTitle": text}),
     )
-    shown = "".join(archive.texts().values()) + repr(archive.source.store.transcripts()[0].summary)
+    shown = "".join(archive.texts().values()) + repr(archive.source.store.sessions("true"))
     assert "a1B2a1B2" not in shown
     assert "[redacted" in shown
     assert not any(b"a1B2a1B2" in path.read_bytes() for path in archive.context.data_dir.iterdir())
@@ -138,6 +141,7 @@ def test_pages_are_bounded_whole_and_the_same_however_the_file_grew(texts, cuts)
             grown.restart()
         pages = whole.texts()
         assert grown.texts() == pages
+        assert "\n".join(row["text"] for row in grown.rows("messages")) == "\n".join(map(visible, texts))
     assert all(len(visible(page).encode()) + FRAME_BYTES <= 32_000 for page in pages.values())
     quoted = [line[2:] for page in pages.values() for line in page.split("\n") if line.startswith("> ")]
     assert "".join(quoted) == "".join(map(visible, texts)).replace("\n", "")

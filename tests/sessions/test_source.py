@@ -38,15 +38,6 @@ def test_half_a_record_waits_for_the_rest(archive):
     assert headings(archive.page()) == ["[1] user", "[2] assistant"]
 
 
-def test_rewritten_and_deleted_transcripts(archive):
-    path = archive.append(user("one"))
-    archive.root()
-    path.write_bytes(lines(user("other"), says("text")))
-    assert "> one" not in archive.page()
-    path.unlink()
-    assert archive.nodes() == {}
-
-
 def test_names_are_unique_and_last(archive):
     archive.append(user("one"))
     archive.root()
@@ -73,6 +64,16 @@ def test_other_files_are_never_shown_and_unreadable_ones_are_named(archive):
     archive.append({"token": "hunter2"}, name="other.jsonl")
     assert "other.jsonl is in no known format" in archive.root().problem
     assert list(archive.texts()) == [f"{SESSION}/001.md"]
+
+
+def test_ordinary_files_and_logins_are_no_problem(archive, monkeypatch):
+    opened, recognise = [], ingest.recognise
+    monkeypatch.setattr(ingest, "recognise", lambda path, named: opened.append(path.name) or recognise(path, named))
+    for name in ("auth.json", "oauth_creds.json", ".credentials.json", "history.jsonl", "settings.json", "stats.json"):
+        archive.append({"token": "hunter2"}, name=name)
+    (archive.folder / "link.jsonl").symlink_to("auth.json")
+    assert not archive.root().problem
+    assert opened == ["stats.json"]
 
 
 def test_missing_path_is_a_problem(tmp_path):
@@ -105,8 +106,12 @@ def test_store_of_another_format_is_refused(archive):
     db = sqlite3.connect(archive.source.store.path)
     db.execute("PRAGMA user_version = 99")
     db.close()
-    with pytest.raises(SourceError, match="format 99"):
+    before = archive.source.store.path.read_bytes()
+    archive.append(user("one"))
+    with pytest.raises(SourceError, match="format 99") as refusal:
         archive.root()
+    assert refusal.value.remedy.startswith("Upgrade")
+    assert archive.source.store.path.read_bytes() == before
 
 
 def test_memory_does_not_grow_with_the_session(archive):

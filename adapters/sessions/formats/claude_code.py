@@ -1,13 +1,15 @@
 """Claude Code: JSON Lines, with messages in the shape of Anthropic's API."""
 
+import base64
 import re
 from collections.abc import Iterator
-from pathlib import Path
+from contextlib import suppress
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import msgspec
 
-from ..model import Call, Message, Record, Result, Role, Text, Thinking
+from ..model import Call, Image, Message, Record, Result, Role, Text, Thinking, Usage
 from .jsonl import MALFORMED, decode, decode_any
 from .kinds import Log
 from .values import as_text
@@ -27,6 +29,11 @@ _INJECTED = re.compile(
     r"\s*(?:<(local-command-\w+|command-(?:name|message)|bash-std(?:out|err)|task-notification"
     r"|teammate-message|user-prompt-submit-hook)\b|\[Request interrupted by user)"
 )
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_SPILL = re.compile(r"\s*(?:<persisted-output>\s*)?(?:Output too large .*?)?Full output saved to: (.+)")
+_SPILL_BYTES = 64 * 2**20
+_TOKENS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_WEB_TOOLS = {"WebFetch", "WebSearch", "web_fetch", "web_search"}
 
 Content = str | list[dict[str, Any]]
 
@@ -34,6 +41,8 @@ Content = str | list[dict[str, Any]]
 class _Body(msgspec.Struct):
     id: str | None = None
     content: Content | None = None
+    model: Any = None
+    usage: Any = None
 
 
 class _Line(msgspec.Struct, rename="camel"):
@@ -42,6 +51,8 @@ class _Line(msgspec.Struct, rename="camel"):
     type: str
     subtype: str | None = None
     uuid: str | None = None
+    parent_uuid: str | None = None
+    forked_from: Any = None
     session_id: str | None = None
     timestamp: str | None = None
     cwd: str | None = None
@@ -66,7 +77,10 @@ class ClaudeCode(Log):
     def __init__(self, path: Path, state: bytes) -> None:
         super().__init__(path, state)
         self.is_subagent = path.name.startswith("agent-")
-        self.parent_known = False
+        stem = path.name.partition(".")[0].removeprefix("agent-")
+        self.own_id = stem if self.is_subagent or _UUID.fullmatch(stem) else ""
+        above, is_nested, _ = str(path).rpartition("/subagents/")
+        self.home = Path(above) if is_nested and self.is_subagent else None  # The folder of its parent session.
 
     @staticmethod
     def recognises(entry: dict[str, object]) -> bool:
@@ -75,29 +89,69 @@ class ClaudeCode(Log):
         return entry.keys() >= {"summary", "leafUuid"} or entry.get("type") == "file-history-snapshot"
 
     def preamble(self) -> Record:
-        try:
-            sidecar = decode_any(self.path.with_suffix(".meta.json").read_bytes())
-        except (OSError, *MALFORMED):  # It is optional, and adds only a title.
-            return Record()
-        return Record(title=as_text(sidecar.get("description", "")) if isinstance(sidecar, dict) else "")
+        record = Record(session=self.own_id, parent=self.home.name if self.home else "")
+        with suppress(OSError, *MALFORMED):  # The sidecar is optional, and adds only a title.
+            if self.is_subagent and isinstance(
+                meta := decode_any(self.path.with_suffix(".meta.json").read_bytes()), dict
+            ):
+                record.title = as_text(meta.get("description", ""))
+        return record
 
     def parse(self, line: bytes) -> list[Record]:
         entry = decode(line, _LINE)
         record = Record(id=entry.uuid or "", time=entry.timestamp or "", cwd=entry.cwd or "")
-        if self.is_subagent and entry.session_id and not self.parent_known:
-            record.parent, self.parent_known = self._parent(entry.session_id), True
+        said_id = entry.session_id or ""
+        record.session = self.own_id or said_id
+        if self.is_subagent:
+            record.parent = said_id
+        elif isinstance(entry.forked_from, dict):
+            record.forked_from = str(entry.forked_from.get("sessionId") or "")
+        elif entry.uuid and said_id != record.session:  # A continuation opens with the records of its origin.
+            record.forked_from = said_id
         if entry.type in _TITLE_RANKS:
             record.title = entry.custom_title or entry.ai_title or entry.summary or ""
             record.title_rank = _TITLE_RANKS[entry.type]
         elif entry.type not in _BOOKKEEPING:
             record.messages = list(_messages(entry, line))
+        if entry.type == "assistant" and entry.message and record.messages:
+            record.model, record.usage = _model(entry.message), _usage(entry.message)
+        for message in record.messages if entry.type == "user" else ():
+            if message.role is Role.USER:
+                record.follows = entry.parent_uuid or ""
+            elif isinstance(message.part, Result):
+                message.part.text = self._with_spill(message.part.text, said_id)
+                message.part.subagent = _subagent(entry, line)
         return [record]
 
-    def _parent(self, session_id: str) -> str:
-        for folder in self.path.parents:
-            if folder.name == "subagents":
-                return f"{folder.parent}.jsonl"
-        return f"{self.path.parent}/{session_id}.jsonl"
+    def _with_spill(self, text: str, session_id: str) -> str:
+        """The path is from the recording machine, so only its last step is used, in the session's own folder."""
+        if "Full output saved to: " not in text[:500] or not (match := _SPILL.match(text)):
+            return text
+        stem = PureWindowsPath(session_id).name if self.is_subagent else self.path.name.partition(".")[0]
+        home = self.home or self.path.parent / stem
+        with suppress(OSError, ValueError):
+            spill = home.parent.resolve() / home.name / "tool-results" / PureWindowsPath(match[1].strip()).name
+            if spill.resolve() == spill and spill.is_file() and spill.stat().st_size <= _SPILL_BYTES:
+                return spill.read_bytes().decode(errors="replace")
+        return f"{text}\n[Only this preview is archived: the whole output was missing, or over 64 MiB.]"
+
+
+def _subagent(entry: _Line, line: bytes) -> str:
+    if line.count(b'"agentId"') > bool(entry.is_sidechain):  # A subagent's records all name it.
+        match decode_any(line):
+            case {"toolUseResult": {"agentId": str(id)}}:
+                return id
+    return ""
+
+
+def _model(body: _Body) -> str:
+    return body.model if isinstance(body.model, str) and body.model != "<synthetic>" else ""
+
+
+def _usage(body: _Body) -> Usage | None:
+    if not isinstance(body.usage, dict):
+        return None
+    return Usage(*(count if isinstance(count := body.usage.get(name), int) else 0 for name in _TOKENS))
 
 
 def _messages(entry: _Line, line: bytes) -> Iterator[Message]:
@@ -120,6 +174,10 @@ def _block(block: dict[str, Any], entry: _Line, reply: str) -> Iterator[Message]
         result = Result(str(block.get("tool_use_id")), _flatten(block.get("content")))
         result.failed = bool(block.get("is_error"))
         yield Message(Role.TOOL, result)
+        yield from (Message(Role.TOOL, image) for image in _images(block.get("content")))
+    elif images := _images([block]):
+        role = Role.ASSISTANT if entry.type != "user" else Role.INJECTED if entry.is_meta else _prompter(entry)
+        yield Message(role, images[0], reply)
     elif entry.type == "user":
         if entry.is_compact_summary or entry.is_meta:
             yield _injected("compaction summary" if entry.is_compact_summary else "meta", _flatten([block]))
@@ -137,6 +195,10 @@ def _block(block: dict[str, Any], entry: _Line, reply: str) -> Iterator[Message]
 def _call(block: dict[str, Any]) -> Call:
     arguments = block.get("input", {})
     call = Call(str(block.get("id")), str(block.get("name")), as_text(arguments))
+    if call.tool in _WEB_TOOLS:
+        call.origin = "web"
+    elif call.tool.startswith("mcp__") or "server_name" in block:
+        call.origin = f"MCP {block.get('server_name') or call.tool.split('__')[1]}"
     if isinstance(arguments, dict):
         if call.tool == "Bash":
             call.command = as_text(arguments.get("command", ""))
@@ -155,7 +217,7 @@ def _prompt(text: str, entry: _Line) -> Iterator[Message]:
     if match := _INJECTED.match(rest):
         yield _injected(match[1] or "interruption", rest)
     elif rest.strip():
-        yield Message(Role.TASK if entry.is_sidechain else Role.USER, Text(rest), entry.uuid or "")
+        yield Message(_prompter(entry), Text(rest), entry.uuid or "")
 
 
 def _attachment(attachment: dict[str, Any], entry: _Line) -> Iterator[Message]:
@@ -164,6 +226,7 @@ def _attachment(attachment: dict[str, Any], entry: _Line) -> Iterator[Message]:
         text = _flatten(attachment.get("prompt"))
         if attachment.get("commandMode", "prompt") == "prompt" and not attachment.get("isMeta"):
             yield from _prompt(text, entry)
+            yield from (Message(_prompter(entry), one, entry.uuid or "") for one in _images(attachment.get("prompt")))
         else:
             yield _injected(str(attachment.get("commandMode", kind)), text)
     elif kind == "hook_success":
@@ -171,6 +234,20 @@ def _attachment(attachment: dict[str, Any], entry: _Line) -> Iterator[Message]:
             yield _injected(kind, attachment["content"])
     elif kind not in _BOOKKEEPING:
         yield _injected(kind, {key: value for key, value in attachment.items() if key != "type"})
+
+
+def _prompter(entry: _Line) -> Role:
+    return Role.TASK if entry.is_sidechain else Role.USER
+
+
+def _images(content: object) -> list[Image]:
+    images = []
+    for block in content if isinstance(content, list) else ():
+        match block:
+            case {"source": {"type": "base64", "media_type": str(media_type), "data": str(data)}}:
+                with suppress(ValueError):  # `_block_text` still names it.
+                    images.append(Image(media_type, base64.b64decode(data)))
+    return images
 
 
 def _injected(kind: str, value: object) -> Message:
@@ -188,5 +265,5 @@ def _block_text(block: object) -> str:
         case {"type": "text", "text": str(text)}:
             return text
         case {"type": kind, "source": {"type": "base64", "media_type": media_type}}:
-            return f"[{kind} ({media_type}): only in the original transcript]"
+            return f"[{kind} ({media_type})]"
     return as_text(block)

@@ -1,0 +1,116 @@
+"""Follows a session's records: which are new, which were abandoned, and what they say of the session."""
+
+import msgspec
+
+from .entry import Entry, Place
+from .model import Record, Usage
+from .redact import clean
+from .render import Renderer, RenderState, excerpt, word
+from .store import hashed
+
+_UNIQUE_ID = 32  # Characters. A shorter id may be in two sessions by chance.
+
+
+class State(msgspec.Struct):
+    render: RenderState = msgspec.field(default_factory=RenderState)
+    reached: int = 0  # The last message that this reading has passed. It lags while a file is read again.
+    reply: int = 0  # The latest reply up to there.
+    is_copying: bool = False  # So far the records were those of the session in `shares_with`.
+
+
+class History:
+    def __init__(self, entry: Entry, file: int, *, is_resumed: bool) -> None:
+        self.entry, self.file, self.summary = entry, file, entry.summary
+        self.state = msgspec.msgpack.decode(entry.state, type=State) if entry.state else State()
+        self.renderer = Renderer(self.state.render, entry)
+        self.messages_before = self.summary.messages
+        self.summary.problem, self.summary.unfinished = "", False
+        if not is_resumed:
+            self.state.reached = self.state.reply = 0
+            entry.reset_occurrences(file)
+
+    def add(self, record: Record) -> None:
+        state = self.state
+        self._describe(record)
+        if record.rewinds_to and (start := self.entry.place_of(hashed(record.rewinds_to))):
+            self._abandon(start.first, state.reached)
+        if record.messages:
+            self._add_messages(record)
+        elif record.id and not self.entry.place_of(key := hashed(record.id)):  # A prompt may follow it.
+            self.entry.save_place(key, state.reached + 1, state.reached, state.reply)
+        if record.usage and not state.is_copying:
+            self.entry.save_usage(state.reply, self.summary.model, record.usage)
+
+    def flush(self) -> bytes:
+        self.renderer.flush()
+        return msgspec.msgpack.encode(self.state)
+
+    def _describe(self, record: Record) -> None:
+        summary = self.summary
+        if record.cwd and not summary.cwd:
+            summary.cwd = clean(record.cwd)[:4096]
+        if record.session and not summary.session:
+            summary.session = clean(record.session)[:4096]
+        if record.parent and not summary.parent:
+            summary.parent = clean(record.parent)[:4096]
+        if record.forked_from and not summary.forked_from:
+            summary.forked_from = clean(record.forked_from)[:4096]
+        if record.model:
+            summary.model = word(record.model)
+        if record.title and record.title_rank >= summary.title_rank:
+            summary.title, summary.title_rank = excerpt(clean(record.title)), record.title_rank
+
+    def _add_messages(self, record: Record) -> None:
+        key = hashed(record.id) if record.id else self._key_by_content(record)
+        place = self.entry.place_of(key)
+        if not place or place.first > place.last:
+            place = self._add_new(record, key)
+        if place.last >= self.state.reached:
+            self.state.reached = place.last
+        self.state.reply = place.reply
+        if record.is_abandoned:
+            self._abandon(place.first, place.last)
+
+    def _add_new(self, record: Record, key: int) -> Place:
+        summary, state, render = self.summary, self.state, self.state.render
+        if not summary.messages and len(record.id) >= _UNIQUE_ID:
+            summary.shares_with = self.entry.other_holder(key)
+            state.is_copying = summary.shares_with > 0
+        elif state.is_copying and record.id and not self.entry.place_of(key, summary.shares_with):
+            state.is_copying, render.awaits_request = False, True
+        if record.follows:
+            self._branch_from(record.follows)
+        replies = render.last_reply_number
+        place = Place(self.renderer.add(record), summary.messages, render.last_reply_number)
+        self.entry.save_place(key, *place)
+        if place.reply != replies and summary.model and not record.usage:
+            self.entry.save_usage(place.reply, summary.model, Usage())
+        return place
+
+    def _key_by_content(self, record: Record) -> int:
+        """The third "continue" is the same record whenever the file is read."""
+        content = hashed(repr([record.time, *(message.part for message in record.messages)]))
+        return hashed(f"{content} {self.entry.count_occurrence(self.file, content)}")
+
+    def _branch_from(self, record_id: str) -> None:
+        """Parallel calls and hooks fork the tree of records too. Only a prompt that is passed over shows a rewind."""
+        place = self.entry.place_of(hashed(record_id))
+        if not place or place.last >= self.summary.messages:
+            return
+        self.renderer.save_message()
+        if first := self.entry.first_prompt_after(place.last):
+            resumed = place.last  # It may be on a branch that was abandoned, and now goes on.
+            ranges = [(resumed + 1 if low <= resumed <= high else low, high) for low, high in self.summary.abandoned]
+            self.summary.abandoned = [(low, high) for low, high in ranges if low <= high]
+            self._abandon(first, self.summary.messages)
+
+    def _abandon(self, first: int, last: int) -> None:
+        if first > last:
+            return
+        apart = []
+        for low, high in self.summary.abandoned:
+            if high < first - 1 or low > last + 1:
+                apart.append((low, high))
+            else:
+                first, last = min(first, low), max(last, high)
+        self.summary.abandoned = sorted([*apart, (first, last)])
