@@ -6,10 +6,10 @@ from pathlib import Path
 
 from ..model import Message, Record, Role, Text, Usage
 from .blocks import injected, messages, result, thinking
-from .documents import items, keys
+from .documents import MAX_CHARACTERS, items, keys
 from .fields import Object, count, digest, fields, line_object, listed, moment, said, string, usage_with_cache, without
 from .jsonl import MALFORMED
-from .kinds import Bundle, Bundled, Log
+from .kinds import Bundle, Bundled, Log, Unreadable
 from .tools import call
 
 
@@ -50,9 +50,11 @@ class MessageList(Bundle):
     @staticmethod
     def sessions(path: Path) -> Iterator[Bundled]:
         with path.open("rb") as file:
-            is_lines = path.suffix == ".jsonl" and file.readline(2**28).strip().endswith(b"}")
+            is_lines = path.suffix == ".jsonl" and file.readline(MAX_CHARACTERS).strip().endswith(b"}")
             file.seek(0)
             if not is_lines:
+                if path.stat().st_size > MAX_CHARACTERS:
+                    raise Unreadable(f"is a message list of over {MAX_CHARACTERS >> 20} MiB: save it as JSON Lines")
                 entries = list(items(file))
         if is_lines:
             yield from _line_sessions(path)
@@ -73,14 +75,14 @@ def _line_sessions(path: Path) -> Iterator[Bundled]:
         def read(places: list[int]) -> Iterator[Record]:
             for place in places:
                 file.seek(place)
-                line = file.readline()
+                line = file.readline(MAX_CHARACTERS)
                 try:
                     yield from _records([line_object(line)])
                 except MALFORMED:
                     yield Record([Message(Role.DAMAGED, Text(line.decode(errors="replace")))], digest(line))
 
         key, offset = "", 0
-        for line in file:
+        while line := file.readline(MAX_CHARACTERS):
             try:
                 key = _opening(line_object(line))
                 offsets.setdefault(key, []).append(offset)
@@ -126,7 +128,7 @@ def _records(logs: Iterable[Object]) -> Iterator[Record]:
 def _record(entry: Object, reply: str) -> Record:
     record = Record(time=moment(entry.get("timestamp") or entry.get("created")), model=string(entry.get("model")))
     content = entry.get("content")
-    match role := string(entry.get("role")):
+    match role := string(entry.get("role")).strip().lower():
         case "user":
             record.messages = messages(Role.USER, content, reply)
         case "assistant":

@@ -9,6 +9,7 @@ from ..model import Message, Record, Role
 from .blocks import injected, messages, result, thinking
 from .documents import document, keys
 from .fields import Object, apart, digest, fields, listed, moment, string, usage_with_cache
+from .images import image_file
 from .kinds import Bundle, Bundled, Unreadable
 from .tools import call
 
@@ -25,6 +26,8 @@ class Atif(Bundle):
     def sessions(path: Path) -> Iterator[Bundled]:
         trajectory, main = document(path), _main_trajectory(path)
         header = Record(session=_name(trajectory))
+        for loaded in trajectory, main:
+            _load_images(loaded, path.parent.resolve())
         if main and header.session in ("", _name(main)):  # Related files may share an id.
             header.session = f"{header.session}-{path.stem.partition('.')[2]}"
         if any(ref.get("trajectory_path") == path.name for ref in _references(main)):
@@ -42,6 +45,20 @@ def _main_trajectory(path: Path) -> Object:
     with suppress(OSError, Unreadable):
         return document(main) if main != path else {}
     return {}
+
+
+def _load_images(trajectory: Object, folder: Path) -> None:
+    """Puts each image in the place of its path, if that leads to an image file inside the folder."""
+    for step in _steps(trajectory):
+        for content in step.get("message"), *(answer.get("content") for answer in _results(step)):
+            for place, block in enumerate(listed(content)):
+                with suppress(OSError, ValueError, RuntimeError):
+                    if name := fields(block, "source").get("path"):
+                        file = (folder / string(name)).resolve()
+                        if file.is_relative_to(folder) and isinstance(content, list):
+                            content[place] = image_file(file) or block
+    for child in listed(trajectory.get("subagent_trajectories")):
+        _load_images(fields(child), folder)
 
 
 def _name(trajectory: Object) -> str:

@@ -3,6 +3,7 @@
 import base64
 import re
 from collections.abc import Iterator
+from itertools import groupby
 
 from ..model import Image, Message, Part, Result, Role, Text, Thinking
 from .fields import fields, listed, string, without
@@ -22,7 +23,7 @@ def injected(kind: str, value: object) -> Message:
 def messages(role: Role, content: object, reply: str = "", kind: str = "") -> list[Message]:
     """What a speaker said. Tool results among it, and the images that follow them, are not the speaker's."""
     found = []
-    for block in listed(content):
+    for block in _mended(listed(content)):
         speaker = role
         for part in _parts(block):
             if isinstance(part, Result):
@@ -53,6 +54,16 @@ def media(media_type: object, data: object) -> Part:
     return Text(f"[{media_type}: only in the original transcript]")
 
 
+def _mended(blocks: list[object]) -> Iterator[object]:
+    """Citations cut a reply into blocks in mid-sentence."""
+    for is_text, group in groupby(blocks, lambda block: fields(block).get("type") == "text"):
+        run = list(group)
+        if is_text and any(fields(block).get("citations") for block in run):
+            yield "".join(string(fields(block).get("text")) for block in run)
+        else:
+            yield from run
+
+
 def _joined(parts: list[Part]) -> str:
     return "\n".join(
         part.text if isinstance(part, Text | Thinking | Result) else f"{part.tool}\n{part.arguments}"
@@ -71,6 +82,8 @@ def _parts(block: object) -> Iterator[Part]:
     entry = fields(block)
     kind = string(entry.get("type"))
     match block:
+        case Image():
+            yield block
         case {"thought": True, "text": str(text)} | {"type": "thinking", "thinking": str(text)}:
             yield Thinking(text)
         case {"type": "reasoning", "text": str(text)}:

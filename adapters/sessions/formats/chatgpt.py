@@ -1,11 +1,12 @@
 """ChatGPT exports: each conversation is a tree of nodes, in which edits and regenerations are branches."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
-from ..model import Message, Record, Role
+from ..model import Image, Message, Record, Role
 from .blocks import injected, messages, result, text_of, thinking
-from .exports import conversations, has_key, lineage, name_of
+from .exports import assets, conversations, has_key, lineage, name_of
 from .fields import Object, fields, listed, moment, string, without
 from .kinds import Bundle, Bundled
 from .tools import call
@@ -22,10 +23,11 @@ class ChatGpt(Bundle):
 
     @staticmethod
     def sessions(path: Path) -> Iterator[Bundled]:
-        return conversations(path, _records)
+        with assets(path) as image:
+            yield from conversations(path, partial(_records, image))
 
 
-def _records(conversation: Object) -> Iterator[Record]:
+def _records(image: Callable[[str], Image | None], conversation: Object) -> Iterator[Record]:
     started = moment(conversation.get("create_time"))
     yield Record(session=name_of(conversation), title=string(conversation.get("title")), time=started)
     nodes = fields(conversation, "mapping")
@@ -38,6 +40,8 @@ def _records(conversation: Object) -> Iterator[Record]:
         message = fields(nodes[name], "message")
         is_answer = fields(message, "author").get("role") == "tool"
         calls[name] = calls.get(parents[name], "") if is_answer else name
+        parts = listed(fields(message, "content").get("parts"))
+        parts[:] = [image(string(fields(part).get("asset_pointer")).partition("://")[2]) or part for part in parts]
         if message:
             yield Record(
                 _messages(message, name, calls[name]),

@@ -31,6 +31,7 @@ _REMEMBERED = 200
 class _State(msgspec.Struct):
     lines: int = 0
     has_header: bool = False
+    started: str = ""  # Until a message carries it: bare items have no times.
     is_subagent: bool = False
     origin: str = ""  # The thread whose history this one may open with.
     own_from: int = 0  # The ordinal at which that history ends.
@@ -94,6 +95,7 @@ class Codex(Log):
         record.forked_from = "" if fork == record.parent else fork
         state.has_header, state.origin = True, visible(fork or record.parent)
         state.is_subagent = bool(record.parent) or "subagent" in fields(header, "source")
+        state.started = visible(record.time)
         state.own_from = count(header.get("subagent_history_start_ordinal"))
 
     @lazy
@@ -213,6 +215,8 @@ class Codex(Log):
 
     def _remember(self, record: Record) -> None:
         state = self.state
+        if record.messages:
+            record.time, state.started = record.time or state.started, ""
         if any(message.role is self._asker and isinstance(message.part, Text) for message in record.messages):
             record.id = digest(state.lines, record.messages)
             state.prompts.append(record.id)

@@ -12,6 +12,8 @@ from typing import IO, Any
 
 import ijson  # type: ignore[import-untyped]
 
+from overlay.contract import visible
+
 from .fields import Object, fields
 from .kinds import Unreadable
 
@@ -20,7 +22,7 @@ _SURVEYED_CHARACTERS = 8 * 2**20
 _SURVEYED_EVENTS = 20_000
 _MAX_DEPTH = 200
 _CHUNK = 2**16
-_ESCAPE = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
+_ESCAPE = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE)
 
 
 class _Feed:
@@ -42,7 +44,7 @@ class _Feed:
         if self.left < 0:
             raise Unreadable(f"holds a JSON value of over {MAX_CHARACTERS >> 20} MiB: save it as JSON Lines")
         if "\\ud" in chunk or "\\uD" in chunk:
-            chunk = _ESCAPE.sub(lambda match: match[1] or "\ufffd", chunk)
+            chunk = _ESCAPE.sub(lambda match: match[1] or visible(chr(int(match[0][2:], 16))), chunk)
         return chunk.encode()
 
 

@@ -1,19 +1,23 @@
 """What the exports of chat sites share: `conversations.json` or its shards, loose or in a zip."""
 
 import re
+import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
-from ..model import Record
+from ..model import Image, Record
 from .documents import items, keys, survey
 from .fields import Object, digest, fields, string
+from .images import image_file
 from .kinds import Bundled, Unreadable
 
 # No other member is opened: some hold personal data.
 _CONVERSATIONS = re.compile(r"(.*/)?conversations(-\d+)?\.json")
+_ASSET = re.compile(r"file[-_][A-Za-z0-9]+")
 _BAD_ZIP = (BadZipFile, zlib.error, EOFError, RuntimeError)
 
 
@@ -37,6 +41,26 @@ def conversations(path: Path, records: Callable[[Object], Iterable[Record]]) -> 
     for conversation in filter(None, map(fields, _items(path))):
         version = digest(conversation)
         yield Bundled(name_of(conversation) or version, version, partial(records, conversation))
+
+
+@contextmanager
+def assets(path: Path) -> Iterator[Callable[[str], Image | None]]:
+    """Finds the image in the zip, or beside the loose file, whose name starts with an id such as `file-abc`."""
+
+    def image(name: str) -> Image | None:
+        with suppress(OSError, *_BAD_ZIP):
+            return image_file(files[name]) if name in files else None
+        return None
+
+    with ExitStack() as stack:
+        found: list[Path | zipfile.Path]
+        if zipfile.is_zipfile(path):
+            archive = stack.enter_context(ZipFile(path))
+            found = [zipfile.Path(archive, name) for name in archive.namelist()]
+        else:
+            found = [file for file in path.parent.glob("file[-_]*") if not file.is_symlink()]
+        files = {match[0]: file for file in found if (match := _ASSET.match(file.name))}
+        yield image
 
 
 def name_of(conversation: Object) -> str:

@@ -72,7 +72,7 @@ def apart(record: Record) -> Iterator[Record]:
     for place, message in enumerate(record.messages):
         repeats[key := said(message)] += 1
         is_prompt = place == 0 and message.role in (Role.USER, Role.TASK)
-        name = record.id if is_prompt and record.id else f"{record.id}:{key}:{repeats[key]}"
+        name = record.id if is_prompt and record.id else digest(record.id, key, repeats[key])
         yield msgspec.structs.replace(record, id=name, messages=[message])
     if not record.messages:
         yield record

@@ -24,6 +24,7 @@ class Pi(Log):
         record = Record(id=string(entry.get("id")), time=moment(entry.get("timestamp")))
         match kind := string(entry.get("type")):
             case "session":
+                yield Record(id="root")  # What a prompt without a parent follows.
                 record.session, record.cwd = record.id, string(entry.get("cwd"))
                 record.forked_from = PurePath(string(entry.get("parentSession"))).stem.rpartition("_")[2]
             case "session_info":
