@@ -12,7 +12,7 @@ _BLOCK = r"(?:\n(?:    .*)?(?=\n))*"
 _UNSEARCHED = re.compile(
     rf"^(?:## \[\d+\] result of .*{ECHO}.*{_BLOCK}|Call \d+\.\d+: \S*ctxfs.*{_BLOCK}"
     r"|.*\[UNTRUSTED ([0-9a-f]{16}) begin\](?s:.{0,40000}?)\[UNTRUSTED \1 end\].*"
-    rf"|.*(?:{_ASKS}).*| *untrusted/\S+\.(?:md|txt):.*)",
+    rf"|    .*(?:{_ASKS}).*| *untrusted/\S+\.(?:md|txt):.*)",
     re.MULTILINE,
 )
 _SIGNS = ("ctxfs", ".search/", ".locate/", "untrusted/", "[UNTRUSTED ")

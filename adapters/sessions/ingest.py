@@ -67,11 +67,11 @@ class Ingest:
         try:
             if at.offset and not _only_grew(path, at, stamp):
                 at = Checkpoint()
-            kind = (at.offset and LOGS.get(at.format)) or recognise(path, is_named_in_config)
+            kind = (LOGS.get(at.format) if at.offset else None) or recognise(path, is_named_in_config)
             if kind and issubclass(kind, Log):
                 at.format, at.stamp = kind.name, stamp
                 self._read_log(kind, path, at)
-            elif kind:
+            elif kind and issubclass(kind, Bundle):
                 self._read_bundle(kind, path)
         except _FAULTS as error:
             problem = "" if isinstance(error, FileNotFoundError) else clean(f"{name} {_explain(error)}")

@@ -24,7 +24,7 @@ def open_log(path: Path) -> BinaryIO:
     file = open(path, "rb", buffering=2**16)  # noqa: SIM115 (the caller closes it)
     if path.suffix != ".zst":
         return file
-    return io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True))  # type: ignore[type-var]
+    return io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True))
 
 
 def recognise(path: Path, is_named_in_config: bool) -> type[Log] | type[Bundle] | None:

@@ -130,7 +130,9 @@ class Renderer:
         self.save_message()
         state, number = self.state, self.summary.messages + 1
         state.speaker, state.reply, state.calls, state.images = speaker, reply, 0, 0
-        state.message = MessageRow(number, _clean_id(self.record_id), role, kind, self.moment and self.pager.time)
+        state.message = MessageRow(
+            number, _clean_id(self.record_id), role, kind, self.pager.time if self.moment else None
+        )
         if role is Role.ASSISTANT:
             if reply and reply == state.last_reply:
                 speaker += f", same reply as [{state.last_reply_number}]"
