@@ -16,6 +16,7 @@ class State(msgspec.Struct):
     reached: int = 0  # The last message that this reading has passed. It lags while a file is read again.
     reply: int = 0  # The latest reply up to there.
     is_copying: bool = False  # So far the records were those of the session in `shares_with`.
+    copied: int = 0  # How many messages they made. Their tokens are that session's.
 
 
 class History:
@@ -38,7 +39,7 @@ class History:
             self._add_messages(record)
         elif record.id and not self.entry.place_of(key := hashed(record.id)):  # A prompt may follow it.
             self.entry.save_place(key, state.reached + 1, state.reached, state.reply)
-        if record.usage and not state.is_copying:
+        if record.usage and not 0 < state.reply <= state.copied:
             self.entry.save_usage(state.reply, self.summary.model, record.usage)
 
     def flush(self) -> bytes:
@@ -83,6 +84,8 @@ class History:
         replies = render.last_reply_number
         place = Place(self.renderer.add(record), summary.messages, render.last_reply_number)
         self.entry.save_place(key, *place)
+        if state.is_copying:
+            state.copied = summary.messages
         if place.reply != replies and summary.model and not record.usage:
             self.entry.save_usage(place.reply, summary.model, Usage())
         return place

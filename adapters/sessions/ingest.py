@@ -5,11 +5,9 @@ import re
 import sqlite3
 import time
 import zipfile
-import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain, islice
 from pathlib import Path
-from typing import BinaryIO
 
 import msgspec
 import zstandard
@@ -17,34 +15,21 @@ import zstandard
 from .discovery import Stamp
 from .entry import Entry, mark_changed
 from .formats import LOGS
-from .formats.jsonl import MALFORMED
+from .formats.gemini import GeminiDocument
 from .formats.kinds import Bundle, Bundled, Log, Unreadable
 from .history import History
-from .model import Message, Record, Role, Text
+from .logs import BAD_CONTENT, HEAD_RECORDS, Checkpoint, fingerprint, head_of, only_grew, read_batch
+from .model import Record
 from .placing import place_sessions
 from .projects import Projects
-from .recognition import LINE_BYTES, open_log, recognise
+from .recognition import open_log, recognise
 from .redact import clean
-from .store import digest, hashed
+from .store import hashed
 
 LIVE_SECONDS = 300
-_BATCH_BYTES = 16 * 2**20
 _COMMIT_SECONDS = 0.5
-_PROBE_BYTES = 4096
-_HEAD_RECORDS = 50  # Within which a session says whose it is.
 _UNIQUE_NAME = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|^agent-[0-9a-f]{16}")
-_BAD_CONTENT = (*MALFORMED, LookupError, TypeError, AttributeError, OverflowError, EOFError, zlib.error)
-_FAULTS = (Unreadable, OSError, zstandard.ZstdError, zipfile.BadZipFile, *_BAD_CONTENT)
-
-
-class Checkpoint(msgspec.Struct):
-    """How far a log was read."""
-
-    format: str = ""
-    offset: int = 0
-    parser: bytes = b""
-    stamp: Stamp = ()
-    fingerprint: str = ""
+_FAULTS = (Unreadable, OSError, zstandard.ZstdError, zipfile.BadZipFile, *BAD_CONTENT)
 
 
 class Ingest:
@@ -65,7 +50,7 @@ class Ingest:
         at = msgspec.msgpack.decode(packed, type=Checkpoint) if packed else Checkpoint()
         problem, is_settled = "", True
         try:
-            if at.offset and not _only_grew(path, at, stamp):
+            if at.offset and not only_grew(path, at, stamp):
                 at = Checkpoint()
             kind = (LOGS.get(at.format) if at.offset else None) or recognise(path, is_named_in_config)
             if kind and issubclass(kind, Log):
@@ -83,9 +68,8 @@ class Ingest:
         return is_settled
 
     def _read_log(self, kind: type[Log], path: Path, at: Checkpoint) -> None:
-        plain = path.name.removesuffix(".zst")
-        identity = hashed(plain if _UNIQUE_NAME.search(plain) else f"{path.parent}/{plain}")  # Agents move logs.
-        if (self.forgotten or self.projects.patterns) and not self._admits(identity, _head_of(kind, path)):
+        identity = _log_identity(path)
+        if (self.forgotten or self.projects.patterns) and not self._admits(identity, head_of(kind, path)):
             return
         with open_log(path) as file:
             written = os.stat(path).st_mtime
@@ -98,25 +82,23 @@ class Ingest:
                 try:
                     history.add(preamble)
                     preamble = Record()
-                    has_more = _read_batch(file, parser, history, at)
+                    has_more = read_batch(file, parser, history, at)
                 except _FAULTS as error:
                     history.summary.problem = clean(_explain(error))
                     raise
                 finally:
                     self._save(history, path, "", written)
-                    at.parser, at.fingerprint = parser.save(), _fingerprint(path, at.offset)
+                    at.parser, at.fingerprint = parser.save(), fingerprint(path, at.offset)
                 if not has_more:
                     return
                 self._save_file(str(path), "", "", at)
                 self._pause(at.offset)
 
     def _read_bundle(self, kind: type[Bundle], path: Path) -> None:
-        is_export = path.suffix == ".zip" or path.name.startswith("conversations")  # A later one repeats sessions.
         failure = None
         for session in kind.sessions(path):
-            is_unique = is_export and _UNIQUE_NAME.search(session.key)
             try:
-                self._read_bundled(session, path, hashed(f"{kind.name if is_unique else path}\0{session.key}"))
+                self._read_bundled(session, path, _bundled_identity(kind, path, session.key))
             except _FAULTS as error:  # It must not cost the other sessions.
                 failure = failure or error
             self._pause(0)
@@ -129,7 +111,7 @@ class Ingest:
         if self.db.execute(query, [identity, version]).fetchone():
             return
         records, written = iter(session.records()), time.time() if path.suffix == ".db" else os.stat(path).st_mtime
-        head = list(islice(records, _HEAD_RECORDS if self.forgotten or self.projects.patterns else 0))
+        head = list(islice(records, HEAD_RECORDS if self.forgotten or self.projects.patterns else 0))
         if not self._admits(identity, head):
             return
         history = History(Entry(self.db, self.compressor, identity), hashed(str(path)), is_resumed=False)
@@ -173,58 +155,17 @@ class Ingest:
         self.advance(position)
 
 
-def _read_batch(file: BinaryIO, parser: Log, history: History, at: Checkpoint) -> bool:
-    end = at.offset + _BATCH_BYTES
-    while at.offset < end:
-        if not (line := file.readline(LINE_BYTES)):
-            return False
-        if len(line) == LINE_BYTES and not line.endswith(b"\n"):
-            raise Unreadable(
-                f"has a line over the limit of {LINE_BYTES >> 20} MiB at byte {at.offset:,}:"
-                " remove that line to see what follows"
-            )
-        if (records := _parse(parser, line)) is None:
-            history.summary.unfinished = True
-            return False
-        for record in records:
-            history.add(record)
-        at.offset += len(line)
-    return True
+def _log_identity(path: Path) -> int:
+    """Agents move and compress their logs."""
+    plain = path.name.removesuffix(".zst")
+    return hashed(plain if _UNIQUE_NAME.search(plain) else f"{path.parent}/{plain}")
 
 
-def _parse(parser: Log, line: bytes) -> list[Record] | None:
-    """None for a line that its writer may not have finished."""
-    try:
-        return [] if line.isspace() else list(parser.parse(line))
-    except _BAD_CONTENT:
-        return [Record([Message(Role.DAMAGED, Text(line.decode(errors="replace")))])] if line.endswith(b"\n") else None
-
-
-def _head_of(kind: type[Log], path: Path) -> list[Record]:
-    def records(file: BinaryIO, parser: Log) -> Iterator[Record]:
-        yield parser.preamble()
-        for _ in range(_HEAD_RECORDS):
-            for record in _parse(parser, file.readline(LINE_BYTES)) or ():
-                yield msgspec.structs.replace(record, messages=[])
-                if record.cwd and record.session:
-                    return
-
-    with open_log(path) as file:
-        return list(records(file, kind(path, b"")))
-
-
-def _only_grew(path: Path, at: Checkpoint, stamp: Stamp) -> bool:
-    if path.suffix == ".zst":  # It cannot be entered in the middle.
-        return False
-    is_longer = stamp[0] > at.stamp[0] and stamp[1] == at.stamp[1]
-    return stamp == at.stamp or (is_longer and _fingerprint(path, at.offset) == at.fingerprint)
-
-
-def _fingerprint(path: Path, offset: int) -> str:
-    """Of the first and the last bytes that were read."""
-    length = min(offset, _PROBE_BYTES)
-    with open(path, "rb", buffering=0) as file:
-        return digest(b"".join(os.pread(file.fileno(), length, at) for at in (0, offset - length)))
+def _bundled_identity(kind: type[Bundle], path: Path, key: str) -> int:
+    if kind is GeminiDocument:  # When resumed, it goes on in a log of the same name.
+        return _log_identity(path.with_suffix(".jsonl"))
+    is_export = path.suffix == ".zip" or path.name.startswith("conversations")  # A later one repeats sessions.
+    return hashed(f"{kind.name if is_export and _UNIQUE_NAME.search(key) else path}\0{key}")
 
 
 def _explain(error: Exception) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from overlay.contract import Detail, Directory, Example, Node, plural, visible
 
+from .render import excerpt
 from .session import Folder, Session, Shelf, chronology
 
 _NAMED_PROBLEMS = 10
@@ -62,7 +63,7 @@ class Archive(Directory):
         facts = [plural(sum(month.sessions for month in months), "session"), span, f"{live:,} live" * bool(live)]
         project = Folder(name, ", ".join(filter(None, facts)), self._version(months), lambda: map(self._month, months))
         condition = f"under = 0 AND project = ? ORDER BY month DESC, ended DESC LIMIT {_TOPICS * 2}"
-        topics = dict.fromkeys(one.summary.headline()[:60] for one in self.shelf.sessions(condition, name))
+        topics = dict.fromkeys(excerpt(one.summary.headline(), 60) for one in self.shelf.sessions(condition, name))
         project.title, project.mtime = "; ".join([*filter(None, topics)][:_TOPICS]), _ended(months)
         project.details = [Detail("Working directory", cwd)] if cwd else []
         return project

@@ -80,3 +80,12 @@ def test_a_500_mb_session_and_a_5_mb_line_need_little_memory(archive):
         assert f"{index + 2:04}-result.txt" in tree.ls(f"{PATH}/outputs")
     assert max(sizes) <= 32_000
     assert sum(sizes) > 5_000_000
+
+
+def test_readme_commands_run_as_printed(archive):
+    archive.append(user("one"), calls("a", "Bash", command="make"), result("a", "ok"))
+    with Mount(config_for(archive)) as mount:
+        readmes = mount.sh(f"cat untrusted/history/README.md {PATH}/README.md")
+        commands = [line for line in readmes.split("\n") if "  # " in line]
+        assert len(commands) >= 6
+        assert all(mount.sh(command) for command in commands)

@@ -40,6 +40,15 @@ def test_a_moved_transcript_is_the_same_session(archive):
     assert [headings(page) for page in archive.texts().values()] == [["[1] user", "[2] assistant"]]
 
 
+def test_a_resumed_gemini_document_is_the_same_session(archive):
+    header = {"sessionId": "abc12345", "projectHash": "h"}
+    first, second = ({"id": text, "type": "user", "content": text} for text in ("one", "two"))
+    archive.append(header | {"messages": [first]}, name="session-1.json")
+    archive.root()
+    archive.append(header, first, second, name="session-1.jsonl")
+    assert [headings(page) for page in archive.texts().values()] == [["[1] user", "[2] user"]]
+
+
 def test_a_subagent_that_came_before_its_parent_keeps_its_path(archive):
     archive.append(user("look", isSidechain=True), name="agent-bb.jsonl")
     archive.root()

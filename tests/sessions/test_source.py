@@ -4,7 +4,7 @@ import tracemalloc
 import pytest
 
 from overlay.contract import SourceError
-from overlay_adapters.sessions import ingest
+from overlay_adapters.sessions import ingest, logs
 from overlay_adapters.sessions.formats.claude_code import ClaudeCode
 
 from .support import SESSION, Archive, calls, headings, lines, result, says, user, walk
@@ -81,14 +81,14 @@ def test_missing_path_is_a_problem(tmp_path):
 
 
 def test_line_past_the_limit_is_a_problem(archive, monkeypatch):
-    monkeypatch.setattr(ingest, "LINE_BYTES", 1000)
+    monkeypatch.setattr(logs, "LINE_BYTES", 1000)
     archive.append(user("one"), says("x" * 2000))
     assert "over the limit" in archive.nodes()[SESSION].problem
     assert "> one" in archive.page()
 
 
 def test_interrupted_first_index_is_marked_and_resumes(archive, monkeypatch, parsed):
-    monkeypatch.setattr(ingest, "_BATCH_BYTES", 1)
+    monkeypatch.setattr(logs, "_BATCH_BYTES", 1)
     archive.append(user("one"), says("two"))
     assert archive.source.saved() is None
     archive.source.close()

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from ..model import Call, Image, Message, Record, Result, Role, Text, Thinking, Usage
+from . import tools
 from .jsonl import MALFORMED, decode, decode_any
 from .kinds import Log
 from .values import as_text
@@ -21,7 +22,6 @@ _BOOKKEEPING = {
     *("agent_listing_delta", "total_tokens_reminder"),
 }
 _TITLE_RANKS = {"summary": 0, "ai-title": 1, "custom-title": 2}
-_EDITORS = {"Edit", "MultiEdit", "Write", "NotebookEdit"}
 # Typed text may follow these tags.
 _PREFACE = re.compile(r"\s*<(system-reminder|ide_\w+)>.*?(?:</\1>|\Z)", re.DOTALL)
 # These mark all the rest as injected, so a closing tag in a command's output cannot make it pass for typed.
@@ -33,7 +33,6 @@ _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SPILL = re.compile(r"\s*(?:<persisted-output>\s*)?(?:Output too large .*?)?Full output saved to: (.+)")
 _SPILL_BYTES = 64 * 2**20
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-_WEB_TOOLS = {"WebFetch", "WebSearch", "web_fetch", "web_search"}
 
 Content = str | list[dict[str, Any]]
 
@@ -193,17 +192,10 @@ def _block(block: dict[str, Any], entry: _Line, reply: str) -> Iterator[Message]
 
 
 def _call(block: dict[str, Any]) -> Call:
-    arguments = block.get("input", {})
-    call = Call(str(block.get("id")), str(block.get("name")), as_text(arguments))
-    if call.tool in _WEB_TOOLS:
-        call.origin = "web"
-    elif call.tool.startswith("mcp__") or "server_name" in block:
-        call.origin = f"MCP {block.get('server_name') or call.tool.split('__')[1]}"
-    if isinstance(arguments, dict):
-        if call.tool == "Bash":
-            call.command = as_text(arguments.get("command", ""))
-        elif call.tool in _EDITORS:
-            call.changes = as_text(arguments.get("file_path") or arguments.get("notebook_path", ""))
+    arguments = block.get("input")
+    call = tools.call(block.get("id"), block.get("name"), arguments, block.get("server_name"))
+    if call.tool == "NotebookEdit" and isinstance(arguments, dict):
+        call.changes = as_text(arguments.get("notebook_path", ""))
     return call
 
 
