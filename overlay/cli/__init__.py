@@ -2,7 +2,7 @@
 
 import click
 
-from . import archive, mounting, reading, setup
+from . import archive, memory, mounting, reading, setup
 
 
 @click.group(
@@ -16,6 +16,9 @@ from . import archive, mounting, reading, setup
         reading.search,
         reading.locate,
         archive.forget,
+        memory.stash,
+        memory.manifest,
+        memory.lint,
         setup.init,
     ],
     context_settings={"help_option_names": ["-h", "--help"]},

@@ -1,5 +1,6 @@
 """What the subcommands share."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, NoReturn
 import click
 
 if TYPE_CHECKING:
-    from overlay.tree import Tree
+    from overlay.tree import Entry, Tree
 
 config_option = click.option(
     "-c", "--config", default="mounts.yaml", type=click.Path(path_type=Path), metavar="FILE", help="[./mounts.yaml]"
@@ -19,6 +20,19 @@ config_option = click.option(
 def fail(message: object) -> NoReturn:
     click.echo(message, err=True)
     sys.exit(1)
+
+
+def print_file(tree: "Tree", entry: "Entry", *, delimited: bool = False) -> None:
+    """The read is noted before any byte can reach a pipe, and after a query has learnt what it read."""
+    from overlay.tree import Leaf
+
+    if not isinstance(entry, Leaf):
+        fail(f"{entry.path or '.'} is a directory. Its index is {os.path.join(entry.path, '.index.md')}")
+    chunks = entry.stream(delimited=delimited)
+    first = next(chunks, b"")
+    tree.work.note_read(entry, os.getpid(), tree.reader)
+    sys.stdout.buffer.write(first)
+    sys.stdout.buffer.writelines(chunks)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from .common import config_option, fail, open_tree
+from .common import config_option, open_tree, print_file
 
 
 @click.command()
@@ -19,6 +19,8 @@ def ls(config: Path, path: str) -> None:
     with open_tree(config) as tree:
         entry = tree.resolve(path)
         entries = entry.listing().entries.values() if isinstance(entry, Folder) else [entry]
+        if entry.scope.source:  # Names hold titles.
+            tree.work.note_read(entry, os.getpid(), tree.reader)
         sys.stdout.buffer.writelines(os.fsencode(each.name + "/" * each.is_folder + "\n") for each in entries)
 
 
@@ -27,14 +29,9 @@ def ls(config: Path, path: str) -> None:
 @click.argument("paths", nargs=-1, required=True)
 def cat(config: Path, paths: tuple[str, ...]) -> None:
     """Print files. Untrusted data comes between delimiters."""
-    from overlay.tree import Leaf
-
     with open_tree(config) as tree:
         for path in paths:
-            leaf = tree.resolve(path)
-            if not isinstance(leaf, Leaf):
-                fail(f"{path} is a directory. Its index is {os.path.join(leaf.path, 'README.md')}")
-            sys.stdout.buffer.writelines(leaf.stream(delimited=True))
+            print_file(tree, tree.resolve(path), delimited=True)
 
 
 @click.command()
@@ -50,7 +47,7 @@ def sql(config: Path, query: str, source: str | None, jsonl: bool) -> None:
     """
     with open_tree(config) as tree:
         text = sys.stdin.read() if query == "-" else query
-        sys.stdout.buffer.writelines(tree.queries.answer(tree, text, source, jsonl).stream())
+        print_file(tree, tree.queries.answer(tree, text, source, jsonl))
 
 
 @click.command()
@@ -65,9 +62,7 @@ def search(config: Path, words: tuple[str, ...], folder: str, page: int) -> None
     ctxfs search retry timeout --in untrusted/history
     """
     with open_tree(config) as tree:
-        sys.stdout.buffer.writelines(
-            tree.searches.answer(tree, tree.resolve(folder).path, " ".join(words), page).stream()
-        )
+        print_file(tree, tree.searches.answer(tree, tree.resolve(folder).path, " ".join(words), page))
 
 
 @click.command()
@@ -78,4 +73,4 @@ def locate(config: Path, key: str) -> None:
     from overlay.tree import locating
 
     with open_tree(config) as tree:
-        sys.stdout.buffer.writelines(locating.locate(tree.feeds, tree, key).stream())
+        print_file(tree, locating.locate(tree.feeds, tree, key))

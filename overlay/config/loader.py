@@ -32,6 +32,8 @@ class SqlLimits(Options, kw_only=True):
 
 class _TopLevel(Options, kw_only=True):
     sources: dict[str, Any]
+    work: Path | None = None
+    history_size: Size = Size(2**30)
     cache_size: Size = Size(2 * 2**30)
     sql: SqlLimits = msgspec.field(default_factory=SqlLimits)
 
@@ -55,6 +57,8 @@ class Config:
     cache_size: int
     secrets: Secrets
     mtime: float
+    work_dir: Path
+    history_size: int = 2**30
     sql: SqlLimits = field(default_factory=SqlLimits)
 
 
@@ -103,17 +107,20 @@ def build(document: Document, identity: str, base_dir: Path, mtime: float) -> Co
     key = _digest(identity)
     cache_dir = _xdg("XDG_CACHE_HOME", ".cache") / key
     data_dir = _xdg("XDG_DATA_HOME", ".local/share") / key
+    work_dir = (top.work or data_dir / "work").resolve()
     secrets = Secrets()
     sources: list[Mounted] = []
     for name, raw in top.sources.items():
         if name.lower() in {"work", *(other.name.lower() for other in sources)}:
             raise document.error(("sources", name), "this name is taken. Choose another.")
         context = Context(name, base_dir, cache_dir / "sources" / name, data_dir / "sources" / name, Secrets(secrets))
-        context.off_limits.extend([cache_dir.parent.resolve(), data_dir.parent.resolve()])
+        context.off_limits.extend([cache_dir.parent.resolve(), data_dir.parent.resolve(), work_dir])
         for secret in _secrets_in(document, raw, ("sources", name)):
             context.secrets.add(secret)
         sources.append(_mount(document, raw, context))
-    return Config(key, sources, cache_dir, data_dir, int(top.cache_size), secrets, mtime, top.sql)
+    return Config(
+        key, sources, cache_dir, data_dir, int(top.cache_size), secrets, mtime, work_dir, int(top.history_size), top.sql
+    )
 
 
 def _mount(document: Document, raw: Any, context: Context) -> Mounted:

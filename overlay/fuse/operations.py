@@ -18,7 +18,6 @@ from pyfuse3 import (
     InodeT,
     ReaddirToken,
     RequestContext,
-    StatvfsData,
 )
 
 from overlay.contract import SourceError
@@ -32,10 +31,7 @@ from .waiting import Workers
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_XATTRS: dict[bytes, Callable[[Entry], str]] = {
-    b"user.ctxfs.trust": lambda entry: entry.trust,
-    b"user.ctxfs.origin": lambda entry: entry.origin,
-}
+TRUST, ORIGIN = b"user.ctxfs.trust", b"user.ctxfs.origin"
 
 
 def handler(method: Callable[P, Awaitable[T]]) -> Callable[P, Coroutine[Any, Any, T]]:
@@ -49,6 +45,8 @@ def handler(method: Callable[P, Awaitable[T]]) -> Callable[P, Coroutine[Any, Any
             raise
         except NotFound:
             raise FUSEError(errno.ENOENT) from None
+        except OSError as error:  # From the plain files of work/.
+            raise FUSEError(error.errno or errno.EIO) from None
         except SourceError:  # The tree has put it in `.errors`.
             raise FUSEError(errno.EIO) from None
         except Exception as error:
@@ -86,6 +84,7 @@ class Operations(pyfuse3.Operations):
         if entry is None and not folder.surely_lacks(text):
             entry = await self.workers.run(folder, ctx.pid, lambda: self._fresh(folder).lookup(text))
         if entry is None:
+            self.tree.stores.errors.missing(f"{folder.path}/{text}".lstrip("/"), folder.names)
             raise FUSEError(errno.ENOENT)
         inode = self.inodes.attach(parent_inode, entry, ctx.pid)
         inode.lookups += 1
@@ -125,6 +124,7 @@ class Operations(pyfuse3.Operations):
             blob.close()
             raise FUSEError(errno.ESTALE)
 
+        self.tree.work.note_read(leaf, ctx.pid, "")
         direct = not node.size_told or content.failure is not None
         handle = FileHandleT(next(self._handles))
         self._files[handle] = OpenFile(node, content, blob)
@@ -160,6 +160,8 @@ class Operations(pyfuse3.Operations):
         listing = folder.ready_listing() or await self.workers.run(
             folder, ctx.pid, lambda: self._fresh(folder).preload()
         )
+        if folder.scope.source:  # Names hold titles.
+            self.tree.work.note_read(folder, ctx.pid, "")
         handle = FileHandleT(next(self._handles))
         self._directories[handle] = (inode, list(listing.entries.values()))
         return handle
@@ -168,32 +170,30 @@ class Operations(pyfuse3.Operations):
     async def readdir(self, fh: FileHandleT, start_id: int, token: ReaddirToken) -> None:
         parent, entries = self._directories[fh]
         for position in range(start_id, len(entries)):
-            entry = entries[position]
-            inode = self.inodes.attach(parent, entry)
-            was_told = inode.size_told
-            if not pyfuse3.readdir_reply(token, os.fsencode(entry.name), inode.attributes(), position + 1):
-                inode.size_told = was_told
-                self.inodes.forget(inode, 0)
+            if not self.reply(token, parent, entries[position], position):
                 return
-            inode.lookups += 1
 
     @handler
     async def releasedir(self, fh: FileHandleT) -> None:
         del self._directories[fh]
 
+    @handler
     async def getxattr(self, inode: InodeT, name: bytes, ctx: RequestContext) -> bytes:
-        if name not in _XATTRS or inode not in self.inodes.by_number:
+        if name not in (TRUST, ORIGIN) or inode not in self.inodes.by_number:
             raise FUSEError(pyfuse3.ENOATTR)
-        return _XATTRS[name](self.inodes.by_number[inode].entry).encode(errors="replace")
+        entry = self.inodes.by_number[inode].entry
+        return (entry.trust if name == TRUST else entry.origin).encode(errors="replace")
 
-    async def listxattr(self, inode: InodeT, ctx: RequestContext) -> Sequence[bytes]:
-        return list(_XATTRS)
-
-    async def statfs(self, ctx: RequestContext) -> StatvfsData:
-        data = StatvfsData()
-        data.f_bsize = data.f_frsize = 4096
-        data.f_namemax = 255
-        return data
+    def reply(self, token: ReaddirToken, parent: InodeT, entry: Entry, position: int) -> bool:
+        """Add an entry to a `readdir`, if there is room."""
+        inode = self.inodes.attach(parent, entry)
+        was_told = inode.size_told
+        if not pyfuse3.readdir_reply(token, os.fsencode(entry.name), inode.attributes(), position + 1):
+            inode.size_told = was_told
+            self.inodes.forget(inode, 0)
+            return False
+        inode.lookups += 1
+        return True
 
     def _folder(self, inode: InodeT) -> Folder:
         folder = self.inodes.by_number[inode].entry

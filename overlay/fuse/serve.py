@@ -13,10 +13,11 @@ import pyfuse3
 import trio
 
 from overlay.config import Config
+from overlay.contract import SourceError
 from overlay.tree import Tree
 
 from .mounts import SUBTYPE, MountError, canonical, prepare
-from .operations import Operations
+from .work_naming import Filesystem
 
 MAX_REQUESTS = 2000  # Waiting requests are cheap, and must never crowd out the others.
 
@@ -25,11 +26,15 @@ def serve(config: Config, directory: Path, allow_other: bool, on_ready: Callable
     """Mount, and return when unmounted or told to stop."""
     _keep_sources_out(config, directory)
     prepare(directory)
-    options = {"ro", f"fsname={config.key}", f"subtype={SUBTYPE}"} | ({"allow_other"} if allow_other else set())
+    options = {f"fsname={config.key}", f"subtype={SUBTYPE}"} | ({"allow_other"} if allow_other else set())
     with Tree(config) as tree:
+        try:
+            tree.work.store.directory.prepare()
+        except (OSError, SourceError) as error:
+            raise MountError(f"Cannot use {config.work_dir} as work/: {error}") from None
         _tune_process(config.cache_dir / "daemon.log")
         try:
-            pyfuse3.init(Operations(tree), str(directory), options)
+            pyfuse3.init(Filesystem(tree), str(directory), options)
         except RuntimeError:
             raise MountError(
                 "The system refused the mount. It needs the fuse3 package and access to /dev/fuse; "
@@ -44,6 +49,9 @@ def serve(config: Config, directory: Path, allow_other: bool, on_ready: Callable
 
 def _keep_sources_out(config: Config, directory: Path) -> None:
     """A daemon that reads its own mount can deadlock beyond SIGKILL."""
+    for store in (config.work_dir, config.cache_dir, config.data_dir):
+        if canonical(store).is_relative_to(directory) or directory.is_relative_to(canonical(store)):
+            raise MountError(f"The mount and {store}, where ctxfs keeps files, must not be inside each other.")
     for mounted in config.sources:
         mounted.source.context.off_limits.append(directory)
         for path in mounted.source.local_paths:

@@ -29,6 +29,7 @@ class Schema:
     tables: Sequence[Table]
     salt: str  # Names the source's config.
     snapshot: str  # Names its current snapshot, for tables with no version.
+    on_read: Callable[[Table], None] = lambda table: None
 
 
 Catalog = Mapping[str, Callable[[], Schema]]
@@ -118,6 +119,7 @@ def _find(names: Names, catalog: Catalog, default_source: str) -> tuple[Schema, 
     schema = catalog[choose(names[0], catalog, "source")]()
     name = choose(".".join(names[1:]), (table.name for table in schema.tables), f"table of {schema.name}")
     table = next(table for table in schema.tables if table.name == name)
+    schema.on_read(table)
     if table.problem:
         raise SourceError(f"{schema.name}.{name} is incomplete: {table.problem}")
     return schema, table

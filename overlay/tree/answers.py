@@ -13,6 +13,7 @@ from .entry import Content, Entry, Leaf
 from .errors import explain
 from .folder import Folder
 from .index import Intro
+from .trust import LEVELS
 
 _KEYWORDS = (
     " all analyse analyze and anti any array as asc asof asymmetric at authorization binary both by case cast check "
@@ -64,8 +65,10 @@ class Answer(Leaf):
         except Exception as error:
             failure = self.scope.stores.errors.record(self.path, error)
             digest, size = blobs.put([f"ERROR: {visible(explain(failure))[:20_000]}\n".encode()])
-        self.trust = "untrusted" if any(entry.trust != "trusted" for entry in self._inputs) else "trusted"
-        self.origin = ", ".join(dict.fromkeys(entry.origin for entry in self._inputs)) or self.origin
+        self.trust = min((entry.trust for entry in self._inputs), key=LEVELS.index, default="trusted")
+        self.origin = (
+            ", ".join(dict.fromkeys(entry.origin for entry in self._inputs if entry.trust == self.trust)) or self.origin
+        )
         self.known = Content(digest, size, time.time_ns(), failure)
 
 
@@ -153,6 +156,6 @@ def _sql_in(name: str) -> str:
     if any(match[1] and _SLASH.search(match[1]) for match in _SQL_STRING.finditer(name)):
         raise QueryError(
             "inside a string, %2F could be a slash or those three characters",
-            "Write chr(47) for a slash, or pass the query to `ctxfs sql`.",
+            "Save the query as work/NAME.sql and read work/NAME.sql.csv, or write chr(47) for a slash.",
         )
     return with_slashes(name)

@@ -9,12 +9,14 @@ from pathlib import Path
 from overlay.contract import Directory, SourceError, check_cancelled, plural, visible
 from overlay.contract.cancel import Cancelled, Job
 from overlay.contract.chunks import closing_chunks
+from overlay.contract.datafiles import is_data
 from overlay.search.index import Index, Writer
 
 from .entry import Entry
 from .errors import explain
 from .feed import Feed
 from .nodes import DirectoryFolder, DocumentLeaf, FileLeaf
+from .work import Work
 
 MAX_FILE = 32 * 2**20
 MAX_DATA_FILE = 2**20  # A larger one is left to SQL.
@@ -32,7 +34,7 @@ def text_of(entry: Entry) -> str:
     """What search sees of a file. Its lines are the file's, but for the delimiter above a document."""
     if isinstance(entry, DocumentLeaf):
         return visible(entry.node.searched_text())
-    if not isinstance(entry, FileLeaf) or ((entry.node.size or 0) > MAX_DATA_FILE and entry.node.sql_names):
+    if not isinstance(entry, FileLeaf) or ((entry.node.size or 0) > MAX_DATA_FILE and is_data(entry.name)):
         raise NotText(ROWS)
     data = bytearray()
     with closing_chunks(entry.node.read()) as chunks:
@@ -44,7 +46,7 @@ def text_of(entry: Entry) -> str:
 
 
 class Crawler:
-    def __init__(self, feed: Feed, cache_dir: Path) -> None:
+    def __init__(self, feed: Feed | Work, cache_dir: Path) -> None:
         self.feed = feed
         self.index = Index(cache_dir / "search" / feed.name, feed.scope.salt)
         self.failure = ""

@@ -2,10 +2,12 @@
 
 import difflib
 import logging
+import re
 import threading
 import time
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from overlay.contract import Secrets, SourceError
 
@@ -15,6 +17,13 @@ log = logging.getLogger(__name__)
 
 KEPT = 20
 NAMES_SHOWN = 30
+KEPT_MISSING = 5
+
+# What shells, git, editors, interpreters and file managers look for everywhere.
+_PROBE = re.compile(
+    r"(^|/)\.(?!history/|messages/|by/)|\.git/|(-journal|-wal|-shm|~|\.(lock|pyc|so|ignore))$|(^|/)(HEAD|objects|refs"
+    r"|commondir|__pycache__|pyvenv.cfg|node_modules|package.json|pyproject.toml|[Aa]utorun.inf|BDMV|tls|glibc-hwcaps)$"
+)
 
 
 def explain(error: SourceError) -> str:
@@ -44,6 +53,7 @@ class ErrorLog:
     def __init__(self, secrets: Secrets) -> None:
         self.secrets = secrets
         self._latest: dict[str, tuple[float, SourceError]] = {}
+        self._missing: dict[str, tuple[float, Callable[[], Sequence[str]]]] = {}
         self._lock = threading.Lock()
 
     def record(self, path: str, error: Exception) -> SourceError:
@@ -61,12 +71,32 @@ class ErrorLog:
                 del self._latest[next(iter(self._latest))]
         return error
 
+    def missing(self, path: str, held: Callable[[], Sequence[str]]) -> None:
+        """A lookup found nothing. What its folder holds is asked only if somebody reads `.errors`."""
+        if not _PROBE.search(path):
+            with self._lock:
+                self._missing.pop(path, None)
+                self._missing[path] = (time.time(), held)
+                if len(self._missing) > KEPT_MISSING * 4:
+                    del self._missing[next(iter(self._missing))]
+
+    def not_missing(self, path: str) -> None:
+        """Making a file starts with a lookup that finds nothing."""
+        with self._lock:
+            self._missing.pop(path, None)
+
     def text(self) -> str:
         with self._lock:
-            latest = list(self._latest.items())
-        lines = ["Latest failures, newest first. Quoted text may come from a source." if latest else "No failures."]
-        for path, (when, error) in reversed(latest):
-            lines += ["", f"{time.strftime('%H:%M:%S', time.localtime(when))} {one_line(path, 400)}"]
-            lines += [f"  cause: {quote(str(error), 600)}"]
-            lines += [f"  remedy: {one_line(error.remedy, 600)}"] if error.remedy else []
-        return "\n".join(lines) + "\n"
+            latest, missing = list(self._latest.items()), list(self._missing.items())[-KEPT_MISSING:]
+        reports = []
+        for path, (when, error) in latest:
+            remedy = f"\n  remedy: {one_line(error.remedy, 600)}" if error.remedy else ""
+            reports.append((when, f"{one_line(path, 400)}\n  cause: {quote(str(error), 600)}{remedy}"))
+        for path, (when, held) in missing:
+            folder, _, name = path.rpartition("/")
+            with suppress(SourceError, OSError):
+                if name not in (names := held()) and f"{name}/" not in names:
+                    reports.append((when, str(NotFound(path, folder, name, names))))
+        lines = ["Latest failures, newest first. Quoted text may come from a source." if reports else "No failures."]
+        lines += [f"{time.strftime('%H:%M:%S', time.localtime(when))} {text}" for when, text in sorted(reports)[::-1]]
+        return "\n\n".join(lines) + "\n"

@@ -70,6 +70,8 @@ class Feed(Folder):
         self.patience = PATIENCE
         self.on_refresh: Callable[[Feed], None] = lambda feed: None
         self.on_load: Callable[[Feed, Directory], None] = lambda feed, root: None
+        self.citations: Callable[[str], Sequence[tuple[str, str]]] = lambda path: ()
+        self._citations: Sequence[tuple[str, str]] = ()
         self._salt = f"{salt}{mounted.fingerprint}"
         self._services = {**services, ".refresh": self._refresh_file}
         self.scope = self._new_scope("")
@@ -219,6 +221,7 @@ class Feed(Folder):
         try:
             self._make_folders()
             snapshot = self.source.load()
+            self._citations = self.citations(self.path) if self.has_text else ()
         except Exception as error:
             failure = self.scope.stores.errors.record(self.path, error)
         with self._changed:
@@ -241,7 +244,8 @@ class Feed(Folder):
     def _show(self) -> View:
         """Bring the view in line with the state. One that would be the same keeps all that it has learnt."""
         problem, view = self._problem(), self._view
-        if not view or view.node is not self._snapshot.root or view.scope.problem != problem or view.scope.doubted:
+        is_same = view and view.node is self._snapshot.root and view.scope.citations == self._citations
+        if not view or not is_same or view.scope.problem != problem or view.scope.doubted:
             if view:
                 view.scope.fresh_until = 0
             view = View(self, self._snapshot.root, self._new_scope(problem))
@@ -271,6 +275,7 @@ class Feed(Folder):
             problem,
             int(settings.walk_limit),
             self.source.has_text,
+            self._citations,
         )
 
 

@@ -83,7 +83,7 @@ def first_level_pages(count: int) -> Iterator[tuple[str, slice]]:
             yield page_name(number), slice(start, min(count, start + GROUP))
 
 
-def paginate(items: Sequence[Item]) -> dict[str, Sequence[Item]]:
+def paginate(items: Sequence[Item], page_name: Callable[[int], str] = page_name) -> dict[str, Sequence[Item]]:
     """Pages by name. Their number follows from the count alone, so that a listing never builds an index."""
     pages: dict[str, Sequence[Item]] = {page_name(1): items}
     while len(items) > MAX_ENTRIES:

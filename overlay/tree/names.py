@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import shlex
 import unicodedata
 from collections.abc import Container, Iterator
 from urllib.parse import unquote
@@ -34,6 +35,11 @@ def unescape(name: str) -> str:
 
 def cut(text: str, limit: int) -> str:
     return text.encode()[:limit].decode(errors="ignore")
+
+
+def printable_path(path: str) -> str:
+    """One word for a shell, and one line. People's file names can hold anything."""
+    return path if re.fullmatch(r"[\w./@%+=,~-]+", path) else shlex.quote(visible(path).replace("\n", "<U+000A>"))
 
 
 def short_hash(text: str) -> str:

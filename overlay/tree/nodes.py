@@ -1,9 +1,10 @@
 """An adapter's directories, files and documents as entries."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
-from overlay.contract import Directory, Document, File, Node, Table, plural, visible
+from overlay.contract import Detail, Directory, Document, File, Node, Table, plural, visible
 
 from . import names
 from .answers import sql_name
@@ -15,6 +16,7 @@ from .trust import frame, quote
 
 CHEAP_DOCUMENT = 16 * 1024
 TINY_BUCKET = 3
+CITATIONS_SHOWN = 8
 
 
 class FileLeaf(Leaf):
@@ -115,7 +117,16 @@ class DirectoryFolder(Folder):
         ]
         if self.scope.has_text:
             examples.insert(0, self.example("cat {path}/.search/'some words'", "ranked search below here"))
-        return Intro(paragraphs, node.details, examples)
+        return Intro(paragraphs, [*node.details, *self._citing_notes()], examples)
+
+    def _citing_notes(self) -> list[Detail]:
+        """A link may hold an earlier title, so the id decides."""
+        if not self.node.id:
+            return []
+        own = re.compile(re.escape(f"{self.folder_path}/{names.id_stem(self.node.id)}") + "($|[-/])")
+        notes = list(dict.fromkeys(note for path, note in self.scope.citations if own.match(path)))
+        more = [f"{len(notes) - CITATIONS_SHOWN} more notes"] if len(notes) > CITATIONS_SHOWN else []
+        return [Detail("Cited by", note) for note in [*notes[:CITATIONS_SHOWN], *more]]
 
     def items(self, members: Sequence[Entry]) -> Sequence[Item]:
         sizes = [_bucket_size(member) for member in members]

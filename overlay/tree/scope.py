@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -68,6 +68,7 @@ class Scope:
     problem: str = ""  # Marks every directory incomplete.
     walk_limit: int = 0
     has_text: bool = False
+    citations: Sequence[tuple[str, str]] = ()  # Paths here, each with a note that cites it.
     fresh_until: float = math.inf  # On the monotonic clock. After it, entries must be looked up again.
     doubted: bool = False
 

@@ -18,8 +18,11 @@ from .entry import Entry
 from .errors import NotFound
 from .feed import Feed
 from .folder import Folder
+from .names import printable_path
 from .nodes import DocumentLeaf
 from .trust import one_line, quote
+from .work import Work, WorkFile
+from .work.lines import remark as remark_on
 
 if TYPE_CHECKING:
     from overlay.search.index import Hit
@@ -42,9 +45,8 @@ _ABOUT = (
 class Searches:
     def __init__(self, cache_dir: Path, resolve: Callable[[str], Entry], *, patient: bool) -> None:
         self.cache_dir, self.resolve, self.patient = cache_dir, resolve, patient
-        self.feeds: Sequence[Feed] = ()
-        self.remark: Callable[[str], str] = lambda path: ""  # What else a hit's line says of its file.
-        self.crawlers: dict[Feed, Crawler] = {}
+        self.feeds: Sequence[Feed | Work] = ()
+        self.crawlers: dict[Feed | Work, Crawler] = {}
         self._lock = threading.Lock()
 
     def folder(self, parent: Folder, name: str) -> Entry:
@@ -60,11 +62,20 @@ class Searches:
         answer.is_data, answer.time_limit = False, math.inf if self.patient else answer.time_limit
         return answer
 
-    def crawler(self, feed: Feed) -> "Crawler":
+    def crawler(self, feed: Feed | Work) -> "Crawler":
         from .crawl import Crawler
 
         with self._lock:
             return self.crawlers.get(feed) or self.crawlers.setdefault(feed, Crawler(feed, self.cache_dir))
+
+    def paths(self, under: str, query: str) -> list[str]:
+        """The best few files that hold every word."""
+        from overlay.search.words import terms_of
+
+        terms, crawlers = terms_of(with_slashes(query)), self._crawlers(self._places(under))
+        list(self._catch_up(list(crawlers)))
+        found = (each.index.search(terms, place, HITS_PER_PAGE, need_all=True) for each, place in crawlers.items())
+        return [hit.path for _, hits in found for hit in hits]
 
     def close(self) -> None:
         for crawler in list(self.crawlers.values()):
@@ -76,8 +87,7 @@ class Searches:
         terms = terms_of(query)
         if not 1 <= page <= MAX_PAGE:
             raise QueryError(f"pages go from 1 to {MAX_PAGE}", "Add a word, or search in a folder further down.")
-        places = {feed: max(under, feed.path, key=len) for feed in self.feeds if _overlap(under, feed.path)}
-        crawlers = {self.crawler(feed): place for feed, place in places.items() if feed.has_text}
+        crawlers = self._crawlers(places := self._places(under))
         notes = list(self._catch_up(list(crawlers)))
 
         limit = max(page * HITS_PER_PAGE, _CHECKED_FOR_SYMBOLS * any(term.has_symbols for term in terms))
@@ -87,8 +97,9 @@ class Searches:
             }
             if total := sum(count for count, _ in found.values()):
                 break
-        for crawler in (crawler for crawler, (count, _) in found.items() if count):
-            answer.reads(crawler.feed)
+        for crawler, (count, _) in found.items():
+            if count and isinstance(crawler.feed, Feed):
+                answer.reads(crawler.feed)
         hits = self._ranked([hit for _, hits in found.values() for hit in hits], terms)
 
         pages = math.ceil(total / HITS_PER_PAGE)
@@ -102,8 +113,14 @@ class Searches:
         room = PAGE_BYTES - len("".join([head, *notes]).encode(errors="replace"))
         shown = hits[(page - 1) * HITS_PER_PAGE :][:HITS_PER_PAGE]
         return "\n".join(
-            [head, *filter(None, (self._line(hit, terms, room // HITS_PER_PAGE) for hit in shown)), *notes, ""]
+            [head, *filter(None, (self._line(answer, hit, terms, room // HITS_PER_PAGE) for hit in shown)), *notes, ""]
         )
+
+    def _places(self, under: str) -> dict[Feed | Work, str]:
+        return {feed: max(under, feed.path, key=len) for feed in self.feeds if _overlap(under, feed.path)}
+
+    def _crawlers(self, places: dict[Feed | Work, str]) -> dict["Crawler", str]:
+        return {self.crawler(feed): place for feed, place in places.items() if feed.has_text}
 
     def _catch_up(self, crawlers: Sequence["Crawler"]) -> Iterator[str]:
         """Waits briefly for the indexes, and says which are behind."""
@@ -129,41 +146,39 @@ class Searches:
             hits[:_CHECKED_FOR_SYMBOLS] = sorted(hits[:_CHECKED_FOR_SYMBOLS], key=rank)
         return hits
 
-    def _text(self, hit: "Hit") -> tuple[str, int]:
-        """The file's text as it is now, so that line numbers are true, and how many lines stand above it."""
+    def _text(self, hit: "Hit") -> tuple[str, Entry | None]:
+        """The file as it is now, so that line numbers are true."""
         from .crawl import NotText, text_of
 
         with suppress(NotFound, NotText, SourceError):
             entry = self.resolve(hit.path)
-            is_framed = isinstance(entry, DocumentLeaf) and entry.trust != "trusted"
-            return text_of(entry), _LINES_ABOVE_DOCUMENT * is_framed
-        return "", -1
+            return text_of(entry), entry
+        return "", None
 
-    def _line(self, hit: "Hit", terms: list["Term"], room: int) -> str:
+    def _line(self, answer: Answer, hit: "Hit", terms: list["Term"], room: int) -> str:
         from overlay.search.words import best_match
 
-        text, above = self._text(hit)
-        if above < 0:  # It has gone since it was indexed.
+        text, entry = self._text(hit)
+        if not entry:  # It has gone since it was indexed.
             return ""
         number, line, column = best_match(text, terms)
-        place = f"{printable_path(hit.path)}:{number + above}"
-        remark = "live session" if hit.is_live else self.remark(hit.path)
+        is_framed = isinstance(entry, DocumentLeaf) and entry.trust != "trusted"
+        place = f"{printable_path(hit.path)}:{number + _LINES_ABOVE_DOCUMENT * is_framed}"
+        remark = "live session" if hit.is_live else ""
+        if isinstance(entry, WorkFile):
+            answer.reads(entry)
+            remark = remark_on(entry.node)
         remark = remark and f" ({remark})"
         width = max(40, min(200, room - len(f"{place}{remark}".encode(errors="replace")) - 8))
         start = 0 if len(line[: column + 30].encode()) < width * 2 // 3 else max(0, column - width // 8)
         return f"{place} {quote('…' * bool(start) + line[start : start + width * 4].lstrip('> '), width)}{remark}"
 
 
-def printable_path(path: str) -> str:
-    """People's file names can hold anything."""
-    return path if re.fullmatch(r"[\w./@%+=,~-]+", path) else shlex.quote(one_line(path, 1000))
-
-
 def _overlap(one: str, other: str) -> bool:
     return not one or f"{one}/".startswith(f"{other}/") or f"{other}/".startswith(f"{one}/")
 
 
-def _not_covered(places: dict[Feed, str], crawlers: dict["Crawler", str]) -> list[str]:
+def _not_covered(places: dict[Feed | Work, str], crawlers: dict["Crawler", str]) -> list[str]:
     counts, examples = Counter[str](), {}
     for crawler, place in crawlers.items():
         for reason, count, path in crawler.index.gaps(place):

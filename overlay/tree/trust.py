@@ -8,6 +8,9 @@ from overlay.contract import visible
 
 from .names import cut
 
+AGENT_WRITTEN = "agent-written"
+LEVELS = ("untrusted", AGENT_WRITTEN, "trusted")  # The least first.
+
 _MARKUP = re.compile(r'[\\"`\[\]<]|(?<=[\s*_~(]http):|(?<=[\s*_~(]https):|(?<=[\s*_~(]www)\.')
 
 

@@ -14,7 +14,9 @@ def links(path, text):
 
 
 def commands(text):
-    return [line for block in re.findall(r"(?ms)^```sh\n(.*?)^```$", text) for line in block.splitlines()]
+    """Each is a line, with its heredoc if it has one."""
+    blocks = "".join(re.findall(r"(?s)```sh\n(.*?)```", text))
+    return [match[0] for match in re.finditer(r"(?m)^.*<<'(\w+)'\n(?s:.*?)^\1\n.*|^.+", blocks)]
 
 
 def assert_within_budget(path, text):

@@ -82,7 +82,9 @@ def memory_tree(folder, members, ttl=60, cache_size=2**30, trust="untrusted"):
     source, secrets = MemorySource(members, ttl), Secrets()
     source.context = Context("m", folder, folder / "cache/sources/m", folder / "data/sources/m", secrets)
     mounted = Mounted("m", source, SourceConfig(type="memory", trust=trust), "")
-    with Tree(Config("key", [mounted], folder / "cache", folder / "data", cache_size, secrets, 1)) as tree:
+    with Tree(
+        Config("key", [mounted], folder / "cache", folder / "data", cache_size, secrets, 1, folder / "work")
+    ) as tree:
         reader = Reader(tree)
         reader.source = source
         yield reader
