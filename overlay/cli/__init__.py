@@ -2,7 +2,7 @@
 
 import click
 
-from . import archive, memory, mounting, reading, setup
+from . import archive, memory, mounting, reading, running, setup
 
 
 @click.group(
@@ -10,6 +10,7 @@ from . import archive, memory, mounting, reading, setup
         mounting.mount,
         mounting.unmount,
         mounting.status,
+        running.run,
         reading.ls,
         reading.cat,
         reading.sql,

@@ -13,7 +13,13 @@ if TYPE_CHECKING:
     from overlay.tree import Entry, Tree
 
 config_option = click.option(
-    "-c", "--config", default="mounts.yaml", type=click.Path(path_type=Path), metavar="FILE", help="[./mounts.yaml]"
+    "-c",
+    "--config",
+    default="mounts.yaml",
+    envvar="CTXFS_CONFIG",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="[./mounts.yaml]",
 )
 
 
@@ -36,7 +42,7 @@ def print_file(tree: "Tree", entry: "Entry", *, delimited: bool = False) -> None
 
 
 @contextmanager
-def open_tree(config: Path) -> Iterator["Tree"]:
+def open_tree(config: Path, *, with_sources: bool = True) -> Iterator["Tree"]:
     """A tree in this process. Its errors end the command with their message."""
     from overlay.config import BadConfig, load_config
     from overlay.contract import SourceError, visible
@@ -44,7 +50,7 @@ def open_tree(config: Path) -> Iterator["Tree"]:
     from overlay.tree.errors import explain
 
     try:
-        with Tree(load_config(config), patient=True) as tree:
+        with Tree(load_config(config, with_sources=with_sources), patient=True) as tree:
             yield tree
     except (BadConfig, NotFound) as error:
         fail(error)

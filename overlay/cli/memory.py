@@ -27,7 +27,7 @@ def stash(config: Path, name: str) -> None:
 
     if sys.stdin.isatty():
         fail("Pipe a command's output in: CMD | ctxfs stash [NAME]")
-    with open_tree(config) as tree:
+    with open_tree(config, with_sources=False) as tree:
         work = tree.work
         place = place_of(name or f"stash/{time.strftime('%m%d-%H%M%S')}-{os.urandom(2).hex()}.txt")
         chunks = iter(partial(sys.stdin.buffer.read, 2**20), b"")
@@ -39,7 +39,7 @@ def stash(config: Path, name: str) -> None:
 @config_option
 def manifest(config: Path) -> None:
     """Print a line for each file in work/: what it is, how to read it, and its trust."""
-    with open_tree(config) as tree:
+    with open_tree(config, with_sources=False) as tree:
         print_file(tree, tree.resolve("work/.manifest"))
 
 

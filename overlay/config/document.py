@@ -20,8 +20,8 @@ class BadConfig(Exception):
 
 
 class Document:
-    def __init__(self, name: str, text: bytes) -> None:
-        self.name = name
+    def __init__(self, name: str, text: bytes, skip: KeyPath = ()) -> None:
+        self.name, self.skip = name, skip
         self.lines: dict[KeyPath, int] = {}
         self.variables: dict[KeyPath, list[str]] = {}
         try:
@@ -45,6 +45,8 @@ class Document:
         self.lines.setdefault(path, node.start_mark.line + 1)
         if len(path) > MAX_DEPTH or len(self.lines) > MAX_VALUES:
             raise self.error(path[:3], f"over {MAX_DEPTH} levels deep or {MAX_VALUES:,} values long.")
+        if path and path == self.skip:
+            return {}
         if isinstance(node, yaml.SequenceNode):
             return [self._value(item, (*path, n)) for n, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
@@ -88,5 +90,11 @@ class Document:
         if default is not None:
             return os.environ.get(name) or default
         if name not in os.environ:
-            raise self.error(path, f"the variable {name} is not set. Run `export {name}=...` first.")
+            is_withheld = "CTXFS" in os.environ
+            advice = (
+                "`ctxfs run` withholds it: read the mount at $CTXFS."
+                if is_withheld
+                else f"Run `export {name}=...` first."
+            )
+            raise self.error(path, f"the variable {name} is not set. {advice}")
         return os.environ[name]

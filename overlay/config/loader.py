@@ -5,7 +5,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
@@ -19,7 +19,10 @@ from overlay.contract import ConfigError, Context, Duration, Options, Secrets, S
 from .document import BadConfig, Document, KeyPath
 from .validate import suggest, validate
 
+STORES_VARIABLE = "CTXFS_STORES"  # A folder for every store, `work/` too.
 SOURCE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
+_HARMLESS_KEYS = {"description", "path", "paths", "projects", "repos"}
+_HARMLESS_VARIABLE = re.compile(r"HOME|LOGNAME|PATH|PWD|TMPDIR|USER|XDG_\w+")
 _AGENT_FOLDERS = {".claude", ".codex", ".gemini", ".pi", "opencode"}
 _SECRET_KEY = re.compile(r"(^|[_-])(token|secret|password|api_?-?key|authorization|cookie)$", re.IGNORECASE)
 
@@ -33,6 +36,7 @@ class SqlLimits(Options, kw_only=True):
 class _TopLevel(Options, kw_only=True):
     sources: dict[str, Any]
     work: Path | None = None
+    pass_env: list[str] = msgspec.field(default_factory=list)
     history_size: Size = Size(2**30)
     cache_size: Size = Size(2 * 2**30)
     sql: SqlLimits = msgspec.field(default_factory=SqlLimits)
@@ -60,15 +64,23 @@ class Config:
     work_dir: Path
     history_size: int = 2**30
     sql: SqlLimits = field(default_factory=SqlLimits)
+    credential_variables: frozenset[str] = frozenset()  # What `ctxfs run` withholds.
+    path: Path | None = None
+    stamp: tuple[int, int] = (0, 0)  # The file's mtime and size.
 
 
-def load_config(path: Path) -> Config:
+def load_config(path: Path, secrets: Secrets | None = None, *, with_sources: bool = True) -> Config:
+    """A command that needs only `work/` goes without the sources, and so without their credentials."""
     try:
-        text, mtime = path.read_bytes(), path.stat().st_mtime
+        status, text = path.stat(), path.read_bytes()
     except OSError as error:
-        raise BadConfig(f"Cannot read {path}: {error.strerror}. Name a config with -c FILE.") from None
+        raise BadConfig(
+            f"Cannot read {path}: {error.strerror}. Name a config with -c FILE, or run `ctxfs init`."
+        ) from None
     real = path.resolve()
-    return build(Document(str(path), text), str(real), real.parent, mtime)
+    document = Document(str(path), text, skip=() if with_sources else ("sources",))
+    config = build(document, str(real), real.parent, status.st_mtime, secrets)
+    return replace(config, path=real, stamp=(status.st_mtime_ns, status.st_size))
 
 
 def config_for(targets: Sequence[str]) -> Config:
@@ -100,15 +112,15 @@ def _local_source(path: Path) -> dict[str, Any]:
     return {"type": "files", "path": str(path)}
 
 
-def build(document: Document, identity: str, base_dir: Path, mtime: float) -> Config:
+def build(document: Document, identity: str, base_dir: Path, mtime: float, secrets: Secrets | None = None) -> Config:
     if not isinstance(document.value, dict):
         raise document.error((), "expected a mapping that starts with `sources:`.")
     top = validate(document, (), document.value, _TopLevel, base_dir)
     key = _digest(identity)
     cache_dir = _xdg("XDG_CACHE_HOME", ".cache") / key
     data_dir = _xdg("XDG_DATA_HOME", ".local/share") / key
-    work_dir = (top.work or data_dir / "work").resolve()
-    secrets = Secrets()
+    work_dir = ((None if os.environ.get(STORES_VARIABLE) else top.work) or data_dir / "work").resolve()
+    secrets = secrets or Secrets()
     sources: list[Mounted] = []
     for name, raw in top.sources.items():
         if name.lower() in {"work", *(other.name.lower() for other in sources)}:
@@ -118,8 +130,19 @@ def build(document: Document, identity: str, base_dir: Path, mtime: float) -> Co
         for secret in _secrets_in(document, raw, ("sources", name)):
             context.secrets.add(secret)
         sources.append(_mount(document, raw, context))
+    withheld = frozenset(_credential_variables(document, secrets)).difference(top.pass_env)
     return Config(
-        key, sources, cache_dir, data_dir, int(top.cache_size), secrets, mtime, work_dir, int(top.history_size), top.sql
+        key,
+        sources,
+        cache_dir,
+        data_dir,
+        int(top.cache_size),
+        secrets,
+        mtime,
+        work_dir,
+        int(top.history_size),
+        top.sql,
+        withheld,
     )
 
 
@@ -154,12 +177,26 @@ def _secrets_in(document: Document, value: Any, path: KeyPath) -> Iterator[str]:
                 yield os.environ.get(variable, "")
 
 
+def _credential_variables(document: Document, secrets: Secrets) -> Iterator[str]:
+    """Any that a source's settings use, unless plainly harmless, and any other that holds one of their secrets."""
+    for path, names in document.variables.items():
+        if path[:1] == ("sources",) and not _HARMLESS_KEYS.intersection(path[2:3]):
+            yield from (name for name in names if not _HARMLESS_VARIABLE.fullmatch(name))
+    for name, value in os.environ.items():
+        if any(value == secret or (len(secret) >= 12 and secret in value) for secret in secrets.spellings):
+            yield from () if _HARMLESS_VARIABLE.fullmatch(name) else [name]
+    if any(source["type"] == "database" for source in document.value["sources"].values()):
+        yield from ("PGPASSWORD", "MYSQL_PWD")  # Drivers read these by themselves.
+
+
 @cache
 def _adapters() -> dict[str, EntryPoint]:
     return {entry.name: entry for entry in sorted(entry_points(group="ctxfs.adapters"))}
 
 
 def _xdg(variable: str, default: str) -> Path:
+    if stores := os.environ.get(STORES_VARIABLE):
+        return Path(stores, variable.split("_")[1].lower()).absolute()
     return Path(os.environ.get(variable) or Path.home() / default).absolute() / "ctxfs"
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from .mounts import MountError
+from .mounts import MountError, our_mounts, unmount
 
 READY = "ready"
 
@@ -20,6 +20,7 @@ class Request:
     config: str
     sources: list[str]
     allow_other: bool
+    owner: int = 0  # A parent process that the mount must not outlive.
 
 
 def run_in_foreground(request: Request, on_ready: Callable[[], None]) -> None:
@@ -34,10 +35,10 @@ def run_in_foreground(request: Request, on_ready: Callable[[], None]) -> None:
 
     config = config_for(request.sources) if request.sources else load_config(Path(request.config))
     os.chdir("/")  # Keep no directory busy.
-    serve(config, Path(request.directory), request.allow_other, on_ready)
+    serve(config, Path(request.directory), request.allow_other, request.owner, on_ready)
 
 
-def run_in_background(request: Request) -> None:
+def run_in_background(request: Request) -> "subprocess.Popen[bytes]":
     """Return once the tree answers. The request goes by pipe, because a URL in it may hold a password."""
     command = [sys.executable, "-P", "-m", __name__, request.directory]
     pipe = subprocess.PIPE
@@ -47,6 +48,19 @@ def run_in_background(request: Request) -> None:
         daemon.wait()
         raise MountError(output or "The daemon ended before it had mounted.")
     os.statvfs(request.directory)
+    return daemon
+
+
+def stop(daemon: "subprocess.Popen[bytes]", directory: Path) -> None:
+    """Unmount, busy or not, and wait until the daemon has let go of its stores."""
+    daemon.terminate()
+    try:
+        daemon.wait(10)
+    except subprocess.TimeoutExpired:
+        daemon.kill()
+        daemon.wait()
+    if directory in our_mounts():
+        unmount(directory, force=True)
 
 
 def _converse(daemon: "subprocess.Popen[bytes]", message: str) -> str:

@@ -74,8 +74,7 @@ class Operations(pyfuse3.Operations):
         self._handles = count(1)
         self._files: dict[int, OpenFile] = {}
         self._directories: dict[int, tuple[InodeT, list[Entry]]] = {}
-        for feed in tree.feeds:
-            feed.on_refresh = self._invalidate_below
+        tree.on_refresh = self._invalidate_below
 
     @handler
     async def lookup(self, parent_inode: InodeT, name: bytes, ctx: RequestContext) -> EntryAttributes:
@@ -194,6 +193,18 @@ class Operations(pyfuse3.Operations):
             return False
         inode.lookups += 1
         return True
+
+    def invalidate_top(self, retired: Sequence[Folder]) -> None:
+        """After a change of config: the indexes above the sources, and all of each source that was replaced."""
+        for folder in retired:
+            self._invalidate_below(folder)
+        gone = {folder.path for folder in retired}
+        for inode in list(self.inodes.by_number.values()):
+            entry = inode.entry
+            if entry.path in gone or (entry.name.startswith("README") and entry.folder_path in ("", *self.tree.zones)):
+                inode.held_for = -1
+                with suppress(OSError):
+                    pyfuse3.invalidate_entry(inode.parent, os.fsencode(entry.name))
 
     def _folder(self, inode: InodeT) -> Folder:
         folder = self.inodes.by_number[inode].entry

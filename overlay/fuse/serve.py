@@ -3,6 +3,7 @@
 import gc
 import logging
 import logging.handlers
+import os
 import resource
 import signal
 import sys
@@ -16,15 +17,16 @@ from overlay.config import Config
 from overlay.contract import SourceError
 from overlay.tree import Tree
 
-from .mounts import SUBTYPE, MountError, canonical, prepare
+from .mounts import SUBTYPE, MountError, prepare
+from .reloading import follow_config, keep_out
 from .work_naming import Filesystem
 
 MAX_REQUESTS = 2000  # Waiting requests are cheap, and must never crowd out the others.
 
 
-def serve(config: Config, directory: Path, allow_other: bool, on_ready: Callable[[], None]) -> None:
+def serve(config: Config, directory: Path, allow_other: bool, owner: int, on_ready: Callable[[], None]) -> None:
     """Mount, and return when unmounted or told to stop."""
-    _keep_sources_out(config, directory)
+    keep_out(config, directory)
     prepare(directory)
     options = {f"fsname={config.key}", f"subtype={SUBTYPE}"} | ({"allow_other"} if allow_other else set())
     with Tree(config) as tree:
@@ -34,7 +36,7 @@ def serve(config: Config, directory: Path, allow_other: bool, on_ready: Callable
             raise MountError(f"Cannot use {config.work_dir} as work/: {error}") from None
         _tune_process(config.cache_dir / "daemon.log")
         try:
-            pyfuse3.init(Filesystem(tree), str(directory), options)
+            pyfuse3.init(operations := Filesystem(tree), str(directory), options)
         except RuntimeError:
             raise MountError(
                 "The system refused the mount. It needs the fuse3 package and access to /dev/fuse; "
@@ -42,31 +44,27 @@ def serve(config: Config, directory: Path, allow_other: bool, on_ready: Callable
             ) from None
         tree.work_ahead()
         try:
-            trio.run(_until_stopped, on_ready)
+            trio.run(_until_stopped, operations, directory, owner, on_ready)
         finally:
             pyfuse3.close(unmount=True)
 
 
-def _keep_sources_out(config: Config, directory: Path) -> None:
-    """A daemon that reads its own mount can deadlock beyond SIGKILL."""
-    for store in (config.work_dir, config.cache_dir, config.data_dir):
-        if canonical(store).is_relative_to(directory) or directory.is_relative_to(canonical(store)):
-            raise MountError(f"The mount and {store}, where ctxfs keeps files, must not be inside each other.")
-    for mounted in config.sources:
-        mounted.source.context.off_limits.append(directory)
-        for path in mounted.source.local_paths:
-            if canonical(path).is_relative_to(directory):
-                raise MountError(f"The source {mounted.name} reads {path}, which is inside the mount. Move either.")
-
-
-async def _until_stopped(on_ready: Callable[[], None]) -> None:
+async def _until_stopped(operations: Filesystem, directory: Path, owner: int, on_ready: Callable[[], None]) -> None:
     async def answer_requests() -> None:
         await pyfuse3.main(max_tasks=MAX_REQUESTS)
+        nursery.cancel_scope.cancel()
+
+    async def follow_owner() -> None:
+        while os.getppid() == owner:
+            await trio.sleep(0.5)
         nursery.cancel_scope.cancel()
 
     with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(answer_requests)
+            nursery.start_soon(follow_config, operations, directory)
+            if owner:
+                nursery.start_soon(follow_owner)
             on_ready()
             await anext(signals)
             nursery.cancel_scope.cancel()

@@ -137,6 +137,14 @@ class Feed(Folder):
     def progress(self) -> str:
         return self.source.progress()
 
+    def retire(self) -> None:
+        """The config has dropped or changed this source. Whoever holds one of its entries must look again."""
+        with self._changed:
+            self.scope.fresh_until = 0
+            if self._view:
+                self._view.scope.fresh_until = 0
+        self.source.close()
+
     def has_copy(self) -> bool:
         return self._snapshot is not NO_COPY
 
@@ -251,6 +259,7 @@ class Feed(Folder):
             view = View(self, self._snapshot.root, self._new_scope(problem))
         is_interim = self._loading_since is not None
         view.scope.fresh_until = time.monotonic() + INTERIM if is_interim else self._expires
+        view.scope.fresh_until = min(view.scope.fresh_until, self.scope.fresh_until)
         self._view = view
         return view
 

@@ -60,6 +60,7 @@ class Queries:
     def close(self) -> None:
         if self._engine:
             self._engine.children.close()
+        self._engine = None
 
     def _schema(self, answer: Answer, feed: Feed) -> "Schema":
         from overlay.sql.engine import Schema

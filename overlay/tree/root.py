@@ -5,11 +5,11 @@ import os
 import posixpath
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from typing import Self
 
-from overlay.config import Config
+from overlay.config import Config, Mounted
 from overlay.contract import Directory, Example
 from overlay.stores.blobs import Blobs
 from overlay.stores.stamps import Stamps
@@ -24,11 +24,12 @@ from .locating import locate_folder
 from .queries import Queries
 from .scope import Scope, Service, Stores
 from .searches import Searches
+from .trust import quote
 from .work import Work
 from .work.links import Citations
 
 ROOT_INDEX_BYTES = 2500
-FIRST_UNASKED_LOAD = 30
+UNASKED_LOAD_POLL = 30
 
 _ZONES = {
     "trusted": "Sources that the owner vouches for. Read-only.",
@@ -89,18 +90,47 @@ class Tree(Folder):
         for name, zone in self.zones.items():
             zone.scope = Scope(self.stores, everywhere, trust=name)
             zone.trust = name
-        salt = version("ctxfs")
-        self.feeds = [Feed(self.zones[each.settings.trust], each, salt, everywhere) for each in config.sources]
+        self._patient, self._services, self._salt = patient, everywhere, version("ctxfs")
+        self._works_ahead = False
+        self.on_refresh: Callable[[Feed], None] = lambda feed: None
+        self.config_problem = ""
         self.reader = reader_name(os.getpid())  # Who reads, where no kernel says.
-        self.work = self.queries.work = Work(self, salt)
-        self.queries.feeds, self.searches.feeds = self.feeds, [*self.feeds, self.work]
-        citations = Citations(self.work)
-        for feed in self.feeds:
-            feed.citations = citations.below
-        for feed in self.feeds if patient else ():
-            feed.patience = math.inf
+        self.work = self.queries.work = Work(self, self._salt)
+        self._citations = Citations(self.work)
+        self.feeds: Sequence[Feed] = ()
+        self.reconfigure(config)
+
+    def reconfigure(self, config: Config) -> list[Feed]:
+        """Sources whose settings are the same carry on. Gives the ones that were retired."""
+        known = {feed.name: feed for feed in self.feeds}
+        feeds = [
+            feed if (feed := known.get(each.name)) and feed.mounted.settings == each.settings else self._feed(each)
+            for each in config.sources
+        ]
+        self.config = self.queries.config = config
+        self.stores.limits, self.stores.blobs.limit = config.sql, config.cache_size
+        self.work.store.history.budget = config.history_size
+        self.queries.close()
+        self.feeds = self.queries.feeds = feeds
+        self.searches.feeds = [*feeds, self.work]
         for zone in self.zones.values():
-            zone.feeds = [feed for feed in self.feeds if feed.folder_path == zone.path]
+            zone.feeds = [feed for feed in feeds if feed.folder_path == zone.path]
+        for folder in (self, *self.zones.values()):
+            folder.forget()
+        retired = [feed for feed in known.values() if feed not in feeds]
+        for feed in retired:
+            feed.retire()
+            if crawler := self.searches.crawlers.pop(feed, None):
+                crawler.close()
+        return retired
+
+    def _feed(self, mounted: Mounted) -> Feed:
+        feed = Feed(self.zones[mounted.settings.trust], mounted, self._salt, self._services)
+        feed.citations, feed.on_load = self._citations.below, self._index_ahead
+        feed.on_refresh = lambda feed: self.on_refresh(feed)
+        if self._patient:
+            feed.patience = math.inf
+        return feed
 
     def __enter__(self) -> Self:
         return self
@@ -125,7 +155,11 @@ class Tree(Folder):
 
     def status(self) -> str:
         indexing = {feed: crawler.progress() for feed, crawler in list(self.searches.crawlers.items())}
-        return "".join(f"{feed.status(indexing.get(feed, ''))}\n" for feed in self.feeds) or "No sources.\n"
+        lines = [feed.status(indexing.get(feed, "")) for feed in self.feeds] or ["No sources."]
+        lines += [f"config: FAILING; the earlier one is in use; {quote(self.config_problem, 600)}"] * bool(
+            self.config_problem
+        )
+        return "\n".join(lines) + "\n"
 
     def forget_session(self, key: str) -> str:
         """Caches cannot tell which of their bytes came from it, so they go whole."""
@@ -139,19 +173,20 @@ class Tree(Folder):
 
     def work_ahead(self) -> None:
         """For a tree that will live long: index an archive once it is read, and load it before originals vanish."""
+        self._works_ahead = True
+        threading.Thread(target=self._keep_loading, name="keep-loading", daemon=True).start()
 
-        def index(feed: Feed, root: Directory) -> None:
-            if root.version is not None and feed not in self.searches.crawlers:
-                self.searches.crawler(feed).request()
+    def _index_ahead(self, feed: Feed, root: Directory) -> None:
+        if self._works_ahead and root.version is not None and feed not in self.searches.crawlers:
+            self.searches.crawler(feed).request()
 
-        def keep_loading(feed: Feed) -> None:
-            while not self._closed.wait(feed.source.load_every if feed.has_copy() else FIRST_UNASKED_LOAD):
-                feed.view()
-
-        for feed in self.feeds:
-            feed.on_load = index
-            if feed.source.load_every:
-                threading.Thread(target=keep_loading, args=[feed], daemon=True).start()
+    def _keep_loading(self) -> None:
+        due: dict[Feed, float] = {}
+        while not self._closed.wait(UNASKED_LOAD_POLL):
+            for feed in self.feeds:
+                if feed.source.load_every and time.monotonic() >= due.get(feed, 0):
+                    due[feed] = time.monotonic() + feed.source.load_every
+                    feed.view()
 
     def members(self) -> Sequence[Entry]:
         return [*self.zones.values(), self.work.settled_view()]

@@ -47,7 +47,7 @@ class RecentListings:
             self._folders[folder.path] = (folder, size)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Stores:
     """One for each tree."""
 
