@@ -16,7 +16,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
-from overlay.contract import SourceError
+from overlay.contract import SourceError, make_private
 
 from .columns import Survey
 
@@ -104,7 +104,7 @@ def table_of(resource: str) -> str:
 
 def create(path: Path) -> None:
     """Start an empty mirror, in place of any earlier one."""
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    make_private(path.parent)
     for old in path.parent.glob("mirror-*"):
         old.unlink(missing_ok=True)
     with explained(), closing(sqlite3.connect(path)) as db:

@@ -5,7 +5,18 @@ import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from overlay.contract import Context, Directory, QueryError, Snapshot, Source, SourceConfig, SourceError, Table, plural
+from overlay.contract import (
+    Context,
+    Directory,
+    QueryError,
+    Snapshot,
+    Source,
+    SourceConfig,
+    SourceError,
+    Table,
+    make_private,
+    plural,
+)
 
 from .discovery import Finder, Found, Stamp
 from .entry import mark_changed
@@ -78,7 +89,7 @@ class SessionsSource(Source):
         return addresses(root.shelf, key) if isinstance(root, Archive) else ()
 
     def forget(self, key: str) -> str:
-        self.context.data_dir.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_private(self.context.data_dir)
         self.load()  # It may not be archived yet.
         with self.context.sole_writer(), self.store.writing() as db:
             shelf = self._shelf(Projects((), self.context.base_dir))  # Also what `projects` now hides.

@@ -6,6 +6,7 @@ Adapters are plain blocking code, called from several threads at once.
 
 from .cancel import check_cancelled, on_cancel
 from .errors import ConfigError, QueryError, SourceError
+from .folders import make_private
 from .lazy import lazy
 from .nodes import Detail, Directory, Document, Example, File, Node, bucket_for
 from .secrets import Secrets
@@ -43,6 +44,7 @@ __all__ = [
     "bucket_for",
     "check_cancelled",
     "lazy",
+    "make_private",
     "on_cancel",
     "plural",
     "split_text",

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
+from .folders import make_private
 from .nodes import Directory
 from .secrets import Secrets
 from .settings import SourceConfig
@@ -34,7 +35,7 @@ class Context:
 @contextmanager
 def exclusively(lock_path: Path) -> Iterator[None]:
     """A dead holder lets go."""
-    lock_path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    make_private(lock_path.parent)
     with open(lock_path, "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield

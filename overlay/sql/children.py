@@ -16,7 +16,7 @@ from pathlib import Path
 import msgspec
 
 from overlay.config import SqlLimits
-from overlay.contract import QueryError, check_cancelled, on_cancel
+from overlay.contract import QueryError, check_cancelled, make_private, on_cancel
 
 from .protocol import DATA, FAILED, IDLE_SECONDS, Request
 
@@ -29,7 +29,7 @@ class Refused(QueryError):
 
 class Child:
     def __init__(self, cache_dir: Path, limits: SqlLimits) -> None:
-        cache_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_private(cache_dir)
         self.limits = limits
         self.scratch = Path(tempfile.mkdtemp(dir=cache_dir, prefix="sql-"))
         self.last_used = time.monotonic()

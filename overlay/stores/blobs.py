@@ -11,7 +11,7 @@ from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
-from overlay.contract import SourceError, check_cancelled
+from overlay.contract import SourceError, check_cancelled, make_private
 
 SMALL = 64 * 1024
 MEMORY = 48 * 1024 * 1024
@@ -108,7 +108,7 @@ class Blobs:
 
     def adopt_file(self, draft: Path, name: str) -> Path:
         """Move a finished file in, under a name of the caller's own."""
-        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_private(self.folder)
         self._make_room(draft.stat().st_size)
         return draft.replace(self.folder / name)
 
@@ -128,7 +128,7 @@ class Blobs:
     def _write(self, chunks: Iterable[bytes]) -> tuple[str, int]:
         hasher, size = hashlib.sha256(), 0
         try:
-            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            make_private(self.folder)
             fd, draft = tempfile.mkstemp(dir=self.folder, prefix="draft-")
             try:
                 with open(fd, "wb") as file:

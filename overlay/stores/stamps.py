@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from overlay.contract import make_private
+
 log = logging.getLogger(__name__)
 
 MAX_STAMPS = 2_000_000
@@ -71,7 +73,7 @@ class Stamps:
         with self._lock:
             try:
                 if self._db is None:
-                    self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                    make_private(self.path.parent)
                     self._db = sqlite3.connect(self.path, check_same_thread=False)
                     self._db.executescript(_SCHEMA)
                 with self._db:

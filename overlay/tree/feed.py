@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 from overlay.config import Mounted
-from overlay.contract import Directory, Node, Snapshot, SourceError, Table, check_cancelled, lazy
+from overlay.contract import Directory, Node, Snapshot, SourceError, Table, check_cancelled, lazy, make_private
 
 from .answers import Answer
 from .entry import Entry
@@ -216,8 +216,7 @@ class Feed(Folder):
 
     def _make_folders(self) -> None:
         for folder in (self.source.context.cache_dir, self.source.context.data_dir):
-            for level in (folder.parent.parent, folder):
-                level.mkdir(mode=0o700, parents=True, exist_ok=True)
+            make_private(folder)
 
     def _start_load(self) -> None:
         if self._loading_since is None:

@@ -10,7 +10,7 @@ from importlib.metadata import version
 from typing import Self
 
 from overlay.config import Config, Mounted
-from overlay.contract import Directory, Example
+from overlay.contract import Directory, Example, make_private
 from overlay.stores.blobs import Blobs
 from overlay.stores.stamps import Stamps
 from overlay.work.readers import reader_name
@@ -64,7 +64,7 @@ class Tree(Folder):
             ErrorLog(config.secrets),
             config.sql,
         )
-        config.cache_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_private(config.cache_dir)
         self.name = self.path = self.folder_path = ""
         self.origin, self.mtime = "ctxfs", config.mtime or time.time()
         self._lock = threading.RLock()

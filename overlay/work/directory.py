@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from overlay.contract import SourceError
+from overlay.contract import SourceError, make_private
 
 FORMAT = 1
 PRIVATE, HISTORY, LOG, MANIFEST = ".ctxfs", ".history", ".log", ".manifest"
@@ -49,7 +49,7 @@ class Directory:
         """Before the first write. A newer format is refused untouched."""
         self.check_format()
         if not (private := self.top / PRIVATE).exists():
-            self.top.mkdir(mode=0o700, parents=True, exist_ok=True)
+            make_private(self.top)
             for folder in (private, self.top / HISTORY):
                 folder.mkdir(mode=0o700, exist_ok=True)
             (private / ".gitignore").write_text("*\n")

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from overlay.contract import make_private
 from overlay.contract.source import exclusively
 
 from .marks import MAX_ORIGINS, OTHERS
@@ -111,7 +112,7 @@ class Readers:
 
     def _connection(self) -> sqlite3.Connection:
         if not self._db:
-            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            make_private(self.path.parent)
             db = sqlite3.connect(self.path, check_same_thread=False)
             with exclusively(self.path.with_suffix(".lock")):  # A switch to WAL does not wait for other openers.
                 db.executescript(_SCHEMA)

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+from ..folders import make_private
 from ..lazy import lazy
 from ..table import Column
 from .content import Content, Shape
@@ -29,7 +30,7 @@ class Parquet(Content):
         folder = cache_dir / "parquet" / hashlib.sha256(os.fsencode(self.file.path)).hexdigest()[:32]
         copy = folder / f"{self.file.version}.parquet"
         if not copy.exists():
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            make_private(folder)
             for older in set(folder.glob("*.parquet")) - {copy}:
                 older.unlink(missing_ok=True)
             with tempfile.TemporaryDirectory(dir=folder) as scratch:
