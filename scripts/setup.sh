@@ -46,7 +46,7 @@ need_conda_tool() {
     local home=$PWD/.tools/$1
     [ -e "$home/installed" ] && return
     if ! command -v micromamba >/dev/null; then
-        echo "The $1 server comes from conda-forge. Install micromamba (https://mamba.readthedocs.io) first." >&2
+        echo "$1 comes from conda-forge. Install micromamba (https://mamba.readthedocs.io) first." >&2
         exit 1
     fi
     echo "Installing $1 in .tools"

@@ -13,6 +13,7 @@ from overlay.conformance import check_adapter
 from tests.http import vendors
 from tests.http.vendors import LONG_AGO, TOKEN
 from tests.support.machine import PROJECT, free_port, serving
+from tests.support.mariadb import mariadb_server
 
 ADAPTERS = {entry.name: entry for entry in entry_points(group="ctxfs.adapters")}
 DEMO = yaml.safe_load((PROJECT / "mounts.yaml").read_text())["sources"]
@@ -102,3 +103,9 @@ def test_duckdb_conforms(tmp_path):
 def test_postgres_conforms(postgres):
     postgres.psql(name := postgres.create("conformance"), TEAS)
     assert faults({"type": "database", "url": postgres.url(name)}) == []
+
+
+def test_mysql_conforms():
+    with mariadb_server() as server:
+        server.sql(name := server.create("conformance"), TEAS)
+        assert faults({"type": "database", "url": server.url(name)}) == []
