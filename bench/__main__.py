@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-SUITES = ["tables", "documents", "sync", "archive", "writes"]
+SUITES = ["tables", "documents", "sync", "archive", "writes", "startup"]
 
 with tempfile.TemporaryDirectory(prefix="ctxfs-bench-") as scratch:
     os.environ.update(HOME=scratch, XDG_CACHE_HOME=f"{scratch}/cache", XDG_DATA_HOME=f"{scratch}/data")

@@ -11,7 +11,11 @@ from .common import config_option, fail, open_tree
 @config_option
 @click.argument("session", metavar="ID_OR_PATH")
 def forget(config: Path, session: str) -> None:
-    """Erase a session from the archive, the index and the cache, for good. Its original file is not touched."""
+    """Erase a session from the archive, the index and the cache, for good. Its original file is not touched.
+
+    \b
+    ctxfs forget 9534b902
+    """
     with open_tree(config) as tree:
         if not (erased := tree.forget_session(session)):
             fail(f"No session has the id or path {session}")

@@ -38,7 +38,11 @@ def stash(config: Path, name: str) -> None:
 @click.command()
 @config_option
 def manifest(config: Path) -> None:
-    """Print a line for each file in work/: what it is, how to read it, and its trust."""
+    """Print a line for each file in work/: what it is, how to read it, and its trust.
+
+    \b
+    ctxfs manifest | grep stale
+    """
     with open_tree(config, with_sources=False) as tree:
         print_file(tree, tree.resolve("work/.manifest"))
 
@@ -46,7 +50,11 @@ def manifest(config: Path) -> None:
 @click.command()
 @config_option
 def lint(config: Path) -> None:
-    """Report broken links, notes with no description and memories with no evidence. Exits 1 if there are any."""
+    """Report broken links, notes with no description and memories with no evidence. Exits 1 if there are any.
+
+    \b
+    ctxfs lint && echo 'The notes are in order.'
+    """
     from overlay.tree.work import links
 
     with open_tree(config) as tree:

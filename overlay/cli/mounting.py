@@ -18,7 +18,12 @@ _directory = click.argument("directory", type=click.Path(path_type=Path, readabl
 @click.option("--foreground", is_flag=True, help="Stay attached, and unmount on Ctrl-C.")
 @click.option("--allow-other", is_flag=True, help="Let other users of this machine read the tree.")
 def mount(config: Path, directory: Path, sources: tuple[str, ...], foreground: bool, allow_other: bool) -> None:
-    """Mount the tree on DIRECTORY, and return once it answers."""
+    """Mount the tree on DIRECTORY, and return once it answers.
+
+    \b
+    ctxfs mount /tmp/ctx
+    ctxfs mount /tmp/ctx --source shop.db --source ./exports
+    """
     from overlay.fuse import daemon, mounts
 
     request = daemon.Request(str(mounts.canonical(directory)), str(config), list(sources), allow_other)
@@ -44,7 +49,11 @@ def mount(config: Path, directory: Path, sources: tuple[str, ...], foreground: b
 @_directory
 @click.option("--force", is_flag=True, help="Detach now, even if files are open.")
 def unmount(config: Path, directory: Path, force: bool) -> None:
-    """Unmount DIRECTORY."""
+    """Unmount DIRECTORY.
+
+    \b
+    ctxfs unmount /tmp/ctx
+    """
     from overlay.fuse import mounts
 
     try:

@@ -11,6 +11,8 @@ import yaml
 from .document import BadConfig, Document, KeyPath
 from .loader import SOURCE_NAME, build
 
+_NO_SOURCES = re.compile(r"(?m)^(sources:) \{\} # Remove the \{\} when you add one\.")  # As `init` writes it.
+
 
 class _Unfilled(Document):
     """A config whose variables need not be set yet: each stands for its own name."""
@@ -26,7 +28,7 @@ def add_source(path: Path, name: str, keys: str) -> None:
     real = path.resolve()
     try:
         old = real.read_bytes() if real.exists() else b""
-        _save(real, _extended(path, old, name, keys))
+        save(real, _extended(path, old, name, keys))
     except OSError as error:
         raise BadConfig(f"Cannot change {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
@@ -46,7 +48,7 @@ def _extended(path: Path, old: bytes, name: str, keys: str) -> bytes:
     alone = _Unfilled("the new source", f"sources:\n{textwrap.indent(entry, '  ')}".encode())
     build(alone, str(path.resolve()), path.resolve().parent, 0)
 
-    new = _inserted(old.decode(), entry).encode()
+    new = _inserted(_NO_SOURCES.sub(r"\1", old.decode()), entry).encode()
     try:
         is_faithful = _Unfilled(str(path), new).value == top | {"sources": sources | alone.value["sources"]}
     except BadConfig:
@@ -79,7 +81,7 @@ def _inserted(text: str, entry: str) -> str:
     return head + addition.replace("\n", "\r\n" if "\r\n" in text else "\n") + text[end:]
 
 
-def _save(path: Path, data: bytes) -> None:
+def save(path: Path, data: bytes) -> None:
     """Whole or not at all. The mode is set first, since a config may hold passwords."""
     draft = path.with_name(f".{uuid.uuid4().hex}.yaml")
     try:

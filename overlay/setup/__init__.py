@@ -1,0 +1,1 @@
+"""What `init`, `doctor` and `hook` do."""
