@@ -2,25 +2,29 @@
 
 import click
 
-from . import archive, memory, mounting, reading, running, setup
+from . import archive, memory, mounting, reading, running, serving, setup
 
 
 @click.group(
     commands=[
         mounting.mount,
         mounting.unmount,
-        mounting.status,
+        reading.with_json(mounting.status, reading.status_as_json),
         running.run,
         reading.ls,
         reading.cat,
         reading.sql,
         reading.search,
         reading.locate,
+        serving.export,
+        serving.mcp,
         archive.forget,
         memory.stash,
-        memory.manifest,
+        reading.with_json(memory.manifest, reading.manifest_as_json),
         memory.lint,
         setup.init,
+        setup.doctor,
+        setup.hook,
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )

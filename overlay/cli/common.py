@@ -2,8 +2,10 @@
 
 import os
 import sys
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
@@ -29,6 +31,10 @@ def fail(message: object) -> NoReturn:
 
 
 def print_file(tree: "Tree", entry: "Entry", *, delimited: bool = False) -> None:
+    sys.stdout.buffer.writelines(read_file(tree, entry, delimited=delimited))
+
+
+def read_file(tree: "Tree", entry: "Entry", *, delimited: bool = False) -> Iterator[bytes]:
     """The read is noted before any byte can reach a pipe, and after a query has learnt what it read."""
     from overlay.tree import Leaf
 
@@ -37,12 +43,31 @@ def print_file(tree: "Tree", entry: "Entry", *, delimited: bool = False) -> None
     chunks = entry.stream(delimited=delimited)
     first = next(chunks, b"")
     tree.work.note_read(entry, os.getpid(), tree.reader)
-    sys.stdout.buffer.write(first)
-    sys.stdout.buffer.writelines(chunks)
+    return chain([first], chunks)
 
 
 @contextmanager
-def open_tree(config: Path, *, with_sources: bool = True) -> Iterator["Tree"]:
+def showing_progress(doing: Callable[[], Iterable[str]]) -> Iterator[None]:
+    """On a terminal, say what is under way, ever less often. Whole lines cannot garble the command's own output."""
+    ended = threading.Event()
+
+    def report() -> None:
+        pause = 1.0
+        while not ended.wait(pause):
+            if line := "; ".join(doing()):
+                click.secho(line, err=True, dim=True)
+                pause = min(pause * 1.3, 15)
+
+    if sys.stderr.isatty():
+        threading.Thread(target=report, name="progress", daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
+
+
+@contextmanager
+def open_tree(config: Path, *, with_sources: bool = True, patient: bool = True) -> Iterator["Tree"]:
     """A tree in this process. Its errors end the command with their message."""
     from overlay.config import BadConfig, load_config
     from overlay.contract import SourceError, visible
@@ -50,7 +75,10 @@ def open_tree(config: Path, *, with_sources: bool = True) -> Iterator["Tree"]:
     from overlay.tree.errors import explain
 
     try:
-        with Tree(load_config(config, with_sources=with_sources), patient=True) as tree:
+        with (
+            Tree(load_config(config, with_sources=with_sources), patient=patient) as tree,
+            showing_progress(tree.long_work),
+        ):
             yield tree
     except (BadConfig, NotFound) as error:
         fail(error)

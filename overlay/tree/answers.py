@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 from overlay.contract import QueryError, SourceError, Table, visible
 from overlay.contract.cancel import Cancelled, time_limit
@@ -40,6 +41,7 @@ class Answer(Leaf):
         self.deadline = self.time_limit + 10
         self.trust = "untrusted"  # Until it is known what was read.
         self._inputs: list[Entry] = []
+        self.structure: dict[str, Any] = {}  # What a search or a locate found, for programs.
 
     @property
     def lane(self) -> str:

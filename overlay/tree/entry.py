@@ -36,6 +36,9 @@ class Entry:
         """Slow work in one lane holds up no other."""
         return self.scope.source
 
+    def provenance(self) -> dict[str, object]:
+        return {"path": self.path, "trust": self.trust, "origin": self.origin}
+
     def facts(self) -> str:
         """Our own words for the index line, with the cost of reading. May ask the source."""
         return ""

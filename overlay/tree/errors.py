@@ -38,6 +38,7 @@ class NotFound(Exception):
 
     def __init__(self, path: str, folder: str, name: str, held: Sequence[str] | None) -> None:
         """`folder` is the nearest thing that exists. `held` names what is in it, or is None if it is a file."""
+        self.folder = folder
         lines = [f"No file at {one_line(path, 600)}"]
         if held is None:
             lines.append(f"{one_line(folder, 600)} is a file.")

@@ -68,6 +68,7 @@ class Feed(Folder):
         self.mounted, self.source = mounted, mounted.source
         self.ttl = float(self.source.ttl if mounted.settings.ttl is None else mounted.settings.ttl)
         self.patience = PATIENCE
+        self.questions_wait = True  # Whether SQL and locate sit out a sync.
         self.on_refresh: Callable[[Feed], None] = lambda feed: None
         self.on_load: Callable[[Feed, Directory], None] = lambda feed, root: None
         self.citations: Callable[[str], Sequence[tuple[str, str]]] = lambda path: ()
@@ -112,6 +113,9 @@ class Feed(Folder):
                 self._wait()
             return self._view or view
 
+    def view_for_question(self) -> View:
+        return self.settled_view() if self.questions_wait else self.view()
+
     def refresh(self) -> str:
         """Load again, starting after this call, and wait for the end."""
         with self._changed:
@@ -148,6 +152,25 @@ class Feed(Folder):
     def has_copy(self) -> bool:
         return self._snapshot is not NO_COPY
 
+    def is_fresh(self) -> bool:
+        return self._fresh_view() is not None
+
+    def is_loading(self) -> bool:
+        return self._loading_since is not None
+
+    def health(self) -> dict[str, object]:
+        """What `status` says, for programs."""
+        state = "failing" if self._failure else "incomplete" if self._snapshot.root.problem else "ok"
+        return {
+            "state": "syncing" if state == "ok" and self.is_loading() else state,
+            "problem": self._own_problem() or None,
+            "taken_at": self._snapshot.taken_at or None,
+        }
+
+    def _own_problem(self) -> str:
+        problem = explain(self._failure) if self._failure else self._snapshot.root.problem
+        return self.scope.stores.errors.secrets.scrub(problem)
+
     def problem_shown(self) -> str:
         return self._view.scope.problem if self._view else ""
 
@@ -157,10 +180,9 @@ class Feed(Folder):
         if (since := self._loading_since) is not None:
             progress = self.source.progress()
             facts.append(f"syncing for {_span(time.monotonic() - since)}" + (progress and f" ({progress})"))
-        problem = explain(self._failure) if self._failure else self._snapshot.root.problem
-        if problem:
+        if problem := self._own_problem():
             state = "FAILING" if self._failure else "INCOMPLETE"
-            facts = [state, *facts, quote(self.scope.stores.errors.secrets.scrub(problem), 600)]
+            facts = [state, *facts, quote(problem, 600)]
         elif age:
             facts.insert(0, "ok")
         return f"{self.path}: {'; '.join(filter(None, facts)) or 'not read yet'}"

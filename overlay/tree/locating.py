@@ -23,7 +23,7 @@ def locate_folder(feeds: Sequence[Feed], parent: Folder, name: str) -> Entry:
 
 def locate(feeds: Sequence[Feed], parent: Folder, key: str, name: str = ".locate") -> Answer:
     def paths_in(feed: Feed) -> list[str]:
-        view = feed.settled_view()
+        view = feed.view_for_question()
         addresses = feed.source.locate(view.node, key.strip()) if feed.has_copy() and key.strip() else ()
         return list(dict.fromkeys(filter(None, (_path_of(view, each) for each in islice(addresses, 2 * MAX_PATHS)))))
 
@@ -38,6 +38,8 @@ def locate(feeds: Sequence[Feed], parent: Folder, key: str, name: str = ".locate
             raise QueryError("no session, message or API record has this id or URL", doubt or "Try .search/.")
         for feed in (feed for feed in asked if found[feed].result()):
             answer.reads(feed)
+        places = [feed.provenance() | {"path": path} for feed in asked for path in found[feed].result()]
+        answer.structure = {"matches": places[:MAX_PATHS], "more": len(paths) > MAX_PATHS, "missed": missed}
         more = "There are more." if len(paths) > MAX_PATHS else ""
         yield "".join(f"{line}\n" for line in [*paths[:MAX_PATHS], more, doubt] if line).encode()
 

@@ -66,7 +66,7 @@ class Queries:
         from overlay.sql.engine import Schema
 
         answer.reads(feed)
-        view = feed.settled_view()
+        view = feed.view_for_question()
         if view.scope.problem:
             raise SourceError(f"{feed.name} is incomplete. {view.scope.problem}")
         return Schema(feed.name, view.tables, view.scope.salt, view.id)

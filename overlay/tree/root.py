@@ -24,7 +24,7 @@ from .locating import locate_folder
 from .queries import Queries
 from .scope import Scope, Service, Stores
 from .searches import Searches
-from .trust import quote
+from .trust import one_line, quote
 from .work import Work
 from .work.links import Citations
 
@@ -160,6 +160,12 @@ class Tree(Folder):
             self.config_problem
         )
         return "\n".join(lines) + "\n"
+
+    def long_work(self) -> list[str]:
+        """A line for each sync and each indexing that is under way."""
+        syncs = [(feed, feed.progress() or "syncing") for feed in self.feeds if feed.is_loading()]
+        indexing = [(feed, crawler.progress()) for feed, crawler in list(self.searches.crawlers.items())]
+        return [f"{feed.name}: {one_line(doing, 100)}" for feed, doing in [*syncs, *indexing] if doing]
 
     def forget_session(self, key: str) -> str:
         """Caches cannot tell which of their bytes came from it, so they go whole."""

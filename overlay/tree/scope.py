@@ -56,6 +56,7 @@ class Stores:
     errors: ErrorLog
     limits: SqlLimits
     listings: RecentListings = field(default_factory=RecentListings)
+    copy_of: str = ""  # The config's path, if indexes are for a plain copy, in which no service path answers.
 
 
 @dataclass(eq=False)

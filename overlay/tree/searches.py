@@ -112,6 +112,8 @@ class Searches:
         notes += _not_covered(places, crawlers)
         room = PAGE_BYTES - len("".join([head, *notes]).encode(errors="replace"))
         shown = hits[(page - 1) * HITS_PER_PAGE :][:HITS_PER_PAGE]
+        answer.structure = {"total": total, "all_words": need_all, "page": page, "pages": pages, "hits": []}
+        answer.structure["missed"] = [note for note in notes if not note.startswith("Next: ")]
         return "\n".join(
             [head, *filter(None, (self._line(answer, hit, terms, room // HITS_PER_PAGE) for hit in shown)), *notes, ""]
         )
@@ -163,7 +165,8 @@ class Searches:
             return ""
         number, line, column = best_match(text, terms)
         is_framed = isinstance(entry, DocumentLeaf) and entry.trust != "trusted"
-        place = f"{printable_path(hit.path)}:{number + _LINES_ABOVE_DOCUMENT * is_framed}"
+        number += _LINES_ABOVE_DOCUMENT * is_framed
+        place = f"{printable_path(hit.path)}:{number}"
         remark = "live session" if hit.is_live else ""
         if isinstance(entry, WorkFile):
             answer.reads(entry)
@@ -171,7 +174,10 @@ class Searches:
         remark = remark and f" ({remark})"
         width = max(40, min(200, room - len(f"{place}{remark}".encode(errors="replace")) - 8))
         start = 0 if len(line[: column + 30].encode()) < width * 2 // 3 else max(0, column - width // 8)
-        return f"{place} {quote('…' * bool(start) + line[start : start + width * 4].lstrip('> '), width)}{remark}"
+        snippet = "…" * bool(start) + line[start : start + width * 4].lstrip("> ")
+        found = {"line": number, "snippet": one_line(snippet, width), "remark": remark[2:-1]}
+        answer.structure["hits"].append(entry.provenance() | found)
+        return f"{place} {quote(snippet, width)}{remark}"
 
 
 def _overlap(one: str, other: str) -> bool:

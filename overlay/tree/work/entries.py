@@ -4,6 +4,7 @@ import os
 import posixpath
 import re
 import stat
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
@@ -46,6 +47,7 @@ class WorkFile(FileLeaf):
     def __init__(self, parent: Entry, name: str, node: StoredFile) -> None:
         self.name, self.folder_path, self.path, self.scope = name, parent.path, shown(node.place), parent.scope
         self.node, self.version, self.mtime = node, node.version, node.mtime
+        self._lock = threading.Lock()
 
     def stream(self, *, delimited: bool = False) -> Iterator[bytes]:
         chunks = iter(self.node.read())

@@ -11,6 +11,7 @@ from overlay.contract.datafiles import describe, is_data, title_of
 from overlay.work.directory import Place, shown
 
 from ..answers import sql_example
+from ..commands import for_copy
 from ..entry import join_facts, tokens
 from ..index import Intro, Line, paginate, render_page
 from ..names import printable_path
@@ -87,13 +88,14 @@ def index_page(work: "Work", place: Place, name: str) -> str:
         raise SourceError(f"the index of {shown(place)} has {plural(len(pages), 'page')}")
     about = [_TOP] * (not place) + [_NOTES] * (place in ((), ("memory",))) if is_first else []
     intro = Intro([*about, _TRUST], examples=_EXAMPLES if is_first and not place else ())
+    intro = for_copy(intro, work.scope.stores.copy_of, explained=True)
     return render_page(printable_path(f"{shown(place)}/"), intro, pages[".index.md" if is_first else name])
 
 
 def manifest(work: "Work", reader: str) -> str:
     """Past its bounds it keeps the plan, what is stale, and what is newest."""
-    files, last_reads = work.files(), work.readers.last_reads(reader)
-    stale = {file for file in files if last_reads.get(shown(file.place), file.version) != file.version}
+    files = work.files()
+    stale = stale_among(files, work, reader)
     is_plan = {("todo.md",), ("continue.md",)}.__contains__
     ranked = sorted(files, key=lambda file: (not is_plan(file.place), file not in stale, -file.status.st_mtime_ns))
     tables, room = table_names(work, files), MANIFEST_BYTES
@@ -107,6 +109,11 @@ def manifest(work: "Work", reader: str) -> str:
     if rest := [file for file in files if file not in lines]:
         body.append(_sprawl(rest, len(stale.intersection(rest))))
     return "\n".join(["<artefacts>", *(body or ["work/ is empty."]), "</artefacts>", ""])
+
+
+def stale_among(files: Sequence[StoredFile], work: "Work", reader: str) -> set[StoredFile]:
+    last_reads = work.readers.last_reads(reader)
+    return {file for file in files if last_reads.get(shown(file.place), file.version) != file.version}
 
 
 def table_names(work: "Work", files: Sequence[StoredFile]) -> dict[Place, str]:
