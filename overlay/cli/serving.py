@@ -9,7 +9,7 @@ import click
 
 from .common import config_option, fail, open_tree, showing_progress
 
-WATCH_PAUSE = 0.5
+MIN_PAUSE, MAX_PAUSE = 0.5, 10
 FAULTS_SHOWN = 20
 
 
@@ -34,6 +34,7 @@ def export(config: Path, directory: Path, watch: bool) -> None:
         reported = None
         with suppress(*[KeyboardInterrupt] * watch):
             while True:
+                started = time.process_time()
                 tally = copy.update()
                 if tally.written or tally.removed or tally.faults != reported:
                     for fault in tally.faults[:FAULTS_SHOWN]:
@@ -44,7 +45,8 @@ def export(config: Path, directory: Path, watch: bool) -> None:
                 reported = tally.faults
                 if not watch:
                     sys.exit(1 if tally.faults else 0)
-                time.sleep(WATCH_PAUSE)
+                cost = time.process_time() - started  # Watching a large folder must not take a whole core.
+                time.sleep(min(max(MIN_PAUSE, 5 * cost), MAX_PAUSE))
 
 
 @click.command()
