@@ -32,3 +32,10 @@ sources:
     type: sessions
     description: Coding agent sessions on the shop's code.
     paths: [examples/demo/sessions]
+
+  # A folder's files keep their bytes, and its data files are also SQL tables: exports.stock.
+  exports:
+    type: files
+    path: examples/demo/exports
+    description: The warehouse's stock count.
+    trust: trusted

@@ -23,7 +23,7 @@ need_ctxfs() {
     need_packages "$python-venv" "$python-dev"
     [ -x .venv/bin/python ] || "/usr/bin/$python" -m venv .venv
     wanted=$(sha256sum pyproject.toml)
-    if [ "$(cat ".venv/installed-$1" 2>/dev/null)" != "$wanted" ]; then
+    if ! grep -qsxF "$wanted" ".venv/installed-$1" .venv/installed-dev; then
         echo "Installing ctxfs[$1] in .venv"
         .venv/bin/python -m pip install -q --disable-pip-version-check -e ".[$1]"
         echo "$wanted" >".venv/installed-$1"

@@ -19,7 +19,7 @@ config_option = click.option(
     "--config",
     default="mounts.yaml",
     envvar="CTXFS_CONFIG",
-    type=click.Path(path_type=Path),
+    type=click.Path(path_type=Path, readable=False),
     metavar="FILE",
     help="[./mounts.yaml]",
 )
