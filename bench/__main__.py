@@ -2,11 +2,15 @@
 
 import importlib
 import os
+import shutil
 import sys
 import tempfile
 from pathlib import Path
 
-SUITES = ["tables", "documents", "sync", "archive", "writes", "startup"]
+from .chart import chart
+from .harness import RESULTS
+
+SUITES = ["tables", "documents", "writes", "launch", "startup", "sync", "archive", "strain", "wide", "tokens"]
 
 with tempfile.TemporaryDirectory(prefix="ctxfs-bench-") as scratch:
     os.environ.update(HOME=scratch, XDG_CACHE_HOME=f"{scratch}/cache", XDG_DATA_HOME=f"{scratch}/data")
@@ -14,3 +18,6 @@ with tempfile.TemporaryDirectory(prefix="ctxfs-bench-") as scratch:
     for suite in sys.argv[1:] or SUITES:
         (folder := Path(scratch, suite)).mkdir()
         importlib.import_module(f"bench.{suite}").run(folder)
+        shutil.rmtree(folder)
+if not sys.argv[1:]:
+    Path("docs/images/performance.svg").write_text(chart(RESULTS))

@@ -5,7 +5,6 @@ import os
 import random
 import shlex
 import sysconfig
-import time
 import uuid
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,7 +13,7 @@ from overlay.config import load_config
 from tests.support.machine import TOOLS
 from tests.support.trees import BIN, Mount, write_config
 
-from .harness import Contender, race, report, without
+from .harness import Contender, race, report_stalls, without
 
 MEGABYTES = int(os.environ.get("ARCHIVE_MB", 1000))
 NEEDLE = "zebrafish"
@@ -74,10 +73,7 @@ def run(folder):
     with mount:
         status = mount.sh("timeout 1 ls untrusted/history; cat .status")
         assert "indexing" in status, status
-        started = time.perf_counter()
-        mount.sh("cat README.md .status")
-        seconds = time.perf_counter() - started
-        report(f"{size}, the root while indexing", f"{seconds * 1000:.0f} ms", "the limit", "1,000 ms", seconds, 1)
+        report_stalls("a first index", mount, "cat untrusted/history/.refresh .search/word > /dev/null")
 
     data = folder / "home/.agentsview"
     peer = f"env -i HOME={folder}/home AGENTSVIEW_DATA_DIR={data} {AGENTSVIEW} {TOOLS}/agentsview/bin/agentsview"

@@ -13,12 +13,9 @@ import msgspec
 from overlay.contract import ConfigError, Context, Directory, Snapshot, Source, SourceConfig, plural
 
 from .dialect import Dialect
-from .duckdb import DuckDb
 from .exclude import Exclude, Visible
 from .files import is_duckdb
 from .pool import Pool
-from .postgres import Postgres
-from .sqlite import Sqlite
 from .table import DatabaseTable
 
 if TYPE_CHECKING:
@@ -99,6 +96,8 @@ class DatabaseSource(Source):
 def _dialect_for(url: str, context: Context) -> Dialect:
     match re.split(r"(?<=\w)://", url, maxsplit=1):
         case ["postgresql" | "postgres", _]:
+            from .postgres import Postgres
+
             return Postgres(url, context.secrets)
         case ["mysql" | "mariadb", _]:
             from .mysql import MySql
@@ -119,4 +118,10 @@ def _dialect_for(url: str, context: Context) -> Dialect:
 
 def _file_dialect(name: str, context: Context) -> Dialect:
     path = (context.base_dir / os.path.expanduser(name)).absolute()
-    return DuckDb(path, context.cache_dir) if is_duckdb(path) else Sqlite(path)
+    if is_duckdb(path):
+        from .duckdb import DuckDb
+
+        return DuckDb(path, context.cache_dir)
+    from .sqlite import Sqlite
+
+    return Sqlite(path)

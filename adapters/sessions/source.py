@@ -21,7 +21,6 @@ from overlay.contract import (
 from .discovery import Finder, Found, Stamp
 from .entry import mark_changed
 from .forgetting import erase
-from .ingest import Ingest
 from .layout import Archive
 from .locating import addresses, session_at, sessions_with_id
 from .placing import place_sessions
@@ -125,6 +124,8 @@ class SessionsSource(Source):
         return Shelf(self.store, f"untrusted/{self.context.name}", salt, frozenset(names))
 
     def _sync(self, db: sqlite3.Connection, found: Found, started: float) -> None:
+        from .ingest import Ingest  # The parsers are slow to import.
+
         known, synced = self._synced or {}, dict(found.files)
         changed = [(path, stamp) for path, stamp in found.files.items() if known.get(path) != stamp]
         changed.sort(key=lambda file: ("/agent-" in file[0], file[1][2]))  # Parents before subagents and forks.

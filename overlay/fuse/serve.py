@@ -17,8 +17,10 @@ from overlay.config import Config
 from overlay.contract import SourceError
 from overlay.tree import Tree
 
+from . import bursts
 from .mounts import SUBTYPE, MountError, prepare
 from .reloading import follow_config, keep_out
+from .shedding import shed_inodes
 from .work_naming import Filesystem
 
 MAX_REQUESTS = 2000  # Waiting requests are cheap, and must never crowd out the others.
@@ -43,6 +45,7 @@ def serve(config: Config, directory: Path, allow_other: bool, owner: int, on_rea
                 "--allow-other also needs user_allow_other in /etc/fuse.conf."
             ) from None
         tree.work_ahead()
+        bursts.enable(operations.workers.are_idle)
         try:
             trio.run(_until_stopped, operations, directory, owner, on_ready)
         finally:
@@ -63,6 +66,7 @@ async def _until_stopped(operations: Filesystem, directory: Path, owner: int, on
         async with trio.open_nursery() as nursery:
             nursery.start_soon(answer_requests)
             nursery.start_soon(follow_config, operations, directory)
+            nursery.start_soon(shed_inodes, operations.inodes)
             if owner:
                 nursery.start_soon(follow_owner)
             on_ready()

@@ -40,6 +40,10 @@ class Workers:
 
     def __init__(self) -> None:
         self._slots: defaultdict[str, trio.Semaphore] = defaultdict(lambda: trio.Semaphore(THREADS_PER_SOURCE))
+        self._running = 0
+
+    def are_idle(self) -> bool:
+        return not self._running
 
     async def run(self, entry: Entry, pid: int, work: Callable[[], T]) -> T:
         job, done, slots = Job(), trio.Event(), self._slots[entry.lane]
@@ -49,6 +53,7 @@ class Workers:
 
         def finish(result: object) -> None:
             results.append(result)
+            self._running -= 1
             slots.release()
             done.set()
 
@@ -64,7 +69,7 @@ class Workers:
                 if not started:
                     await slots.acquire()
                     trio.lowlevel.start_thread_soon(lambda: job.run(work), deliver)
-                    started = True
+                    started, self._running = True, self._running + 1
                 await done.wait()
                 break
             if is_interrupted(pid):
