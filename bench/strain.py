@@ -12,7 +12,7 @@ from tests.support.postgres import postgres_server
 from tests.support.trees import Mount, write_config
 
 from .documents import issues_source, make_issues
-from .harness import Contender, cold, peak_megabytes, race, report_memory
+from .harness import Contender, cold, peak_megabytes, race, report
 
 
 @contextmanager
@@ -84,6 +84,19 @@ def run(folder):
         datasette(folder / "api.db") as url,
         Mount(write_config(folder, {"api": issues_source(url) | {"ttl": "1h"}})) as mount,
     ):
-        script = "cat untrusted/api/.refresh >&2; find untrusted/api -type f ! -name 'README*' | wc -l"
-        assert int(mount.sh(script, timeout=900)) == 1_000_000
-        report_memory("Peak memory, syncing and walking 1M documents", peak_megabytes(mount), 1000)
+        script = "cat untrusted/api/.refresh >&2; find untrusted/api -type f ! -name 'README*'"
+        peaks = []
+        for command, expected in [
+            (f"{script} | head -100000 | wc -l; true", 100_000),
+            (f"{script} | wc -l", 1_000_000),
+        ]:
+            assert int(mount.sh(command, timeout=900)) == expected
+            peaks.append(peak_megabytes(mount))
+    report(
+        "Peak memory, walking 1M documents",
+        f"{peaks[1]:.0f} MB",
+        "after 100,000",
+        f"{peaks[0]:.0f} MB",
+        peaks[1] / peaks[0],
+        None,
+    )

@@ -1,7 +1,6 @@
 """What five tasks cost a reader, in bytes divided by four, beside reading the raw data. Indexes on the way count."""
 
-import sqlite3
-from contextlib import closing
+import shutil
 
 from tests.support.datasette import datasette
 from tests.support.machine import shared
@@ -15,8 +14,7 @@ from .harness import report
 def run(folder):
     make_issues(folder / "api.db", 2000, 280, needle_at=777)
     make_archive(folder / "projects", 200, 200_000)
-    with closing(sqlite3.connect(folder / "music.db")) as db:
-        db.executescript(shared("data/chinook/Chinook_Sqlite.sql").read_text("utf-8-sig"))
+    shutil.copy(shared("data/chinook/Chinook_Sqlite.sqlite"), folder / "music.db")
     (folder / "work").mkdir()
     (folder / "work/orders.csv").write_text("id,status,total\n" + "".join(f"{n},paid,{n}.50\n" for n in range(8412)))
     with datasette(folder / "api.db") as url:

@@ -98,6 +98,7 @@ class Dialect(ABC):
     origin: str
     ttl: float
     count_limit: int  # Counting this many rows is quick.
+    reads_in_parallel = True
     may_scan = True  # If not, sizes come from `Relation.rows` and `weight` alone, and READMEs sample nothing.
     local_paths: Sequence[Path] = ()
     language = ""  # "PostgreSQL", if its sessions `answer`. Then it needs a grammar.

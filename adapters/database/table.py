@@ -36,6 +36,7 @@ class DatabaseTable(Table):
         self.name, self.title, self.kind = relation.name, relation.comment, relation.kind
         self.columns, self.key, self.references = relation.columns, relation.key, relation.references
         self.weight, self.can_sample = relation.weight, dialect.may_scan
+        self.reads_in_parallel = dialect.reads_in_parallel
         self.version = None if relation.volatile else version
         self.problem = relation.problem
         if any(column.name in relation.denied for column in self.columns):

@@ -76,6 +76,7 @@ class Table(Node):
     # cost no query of its own. None means unknown.
     weight: int | None = None
 
+    reads_in_parallel: bool = True  # False where the work is Python's own, which threads only slow down.
     can_sample: bool = True  # Whether the README may read a few rows for its examples.
 
     def ddl(self) -> str:

@@ -5,7 +5,6 @@ import functools
 import os
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import suppress
-from itertools import count
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import pyfuse3
@@ -71,7 +70,7 @@ class Operations(pyfuse3.Operations):
         self.tree = tree
         self.inodes = Inodes(tree)
         self.workers = Workers()
-        self._handles = count(1)
+        self.opens = 0
         self._files: dict[int, OpenFile] = {}
         self._directories: dict[int, tuple[InodeT, list[Entry]]] = {}
         tree.on_refresh = self._invalidate_below
@@ -125,7 +124,7 @@ class Operations(pyfuse3.Operations):
 
         self.tree.work.note_read(leaf, ctx.pid, "")
         direct = not node.size_told or content.failure is not None
-        handle = FileHandleT(next(self._handles))
+        handle = self.new_handle()
         self._files[handle] = OpenFile(node, content, blob)
         info = FileInfo(handle, direct_io=direct, keep_cache=node.pages_valid)
         node.opens += 1
@@ -161,7 +160,7 @@ class Operations(pyfuse3.Operations):
         )
         if folder.scope.source:  # Names hold titles.
             self.tree.work.note_read(folder, ctx.pid, "")
-        handle = FileHandleT(next(self._handles))
+        handle = self.new_handle()
         self._directories[handle] = (inode, list(listing.entries.values()))
         return handle
 
@@ -182,6 +181,10 @@ class Operations(pyfuse3.Operations):
             raise FUSEError(pyfuse3.ENOATTR)
         entry = self.inodes.by_number[inode].entry
         return (entry.trust if name == TRUST else entry.origin).encode(errors="replace")
+
+    def new_handle(self) -> FileHandleT:
+        self.opens += 1
+        return FileHandleT(self.opens)
 
     def reply(self, token: ReaddirToken, parent: InodeT, entry: Entry, position: int) -> bool:
         """Add an entry to a `readdir`, if there is room."""

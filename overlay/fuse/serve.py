@@ -16,6 +16,7 @@ import trio
 from overlay.config import Config
 from overlay.contract import SourceError
 from overlay.tree import Tree
+from overlay.tree.upkeep import upkeep
 
 from . import bursts
 from .mounts import SUBTYPE, MountError, prepare
@@ -44,10 +45,10 @@ def serve(config: Config, directory: Path, allow_other: bool, owner: int, on_rea
                 "The system refused the mount. It needs the fuse3 package and access to /dev/fuse; "
                 "--allow-other also needs user_allow_other in /etc/fuse.conf."
             ) from None
-        tree.work_ahead()
         bursts.enable(operations.workers.are_idle)
         try:
-            trio.run(_until_stopped, operations, directory, owner, on_ready)
+            with upkeep(tree, lambda: operations.opens):
+                trio.run(_until_stopped, operations, directory, owner, on_ready)
         finally:
             pyfuse3.close(unmount=True)
 

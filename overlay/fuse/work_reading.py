@@ -87,7 +87,7 @@ class WorkReading(Operations):
     async def opendir(self, inode: InodeT, ctx: Caller) -> FileHandleT:
         if inode < FIRST_NUMBER:
             return await super().opendir(inode, ctx)
-        node, number = self.plains.by_number[inode], FileHandleT(next(self._handles))
+        node, number = self.plains.by_number[inode], self.new_handle()
         with self.plains.pin(node) as fd:
             names = await self.workers.run(self.tree, ctx.pid, lambda: os.listdir(path_of(fd)))
         names = [name for name in names if name not in RESERVED] if node is self.plains.top else names
@@ -181,7 +181,7 @@ class WorkReading(Operations):
                 self.work.readers.exposed(pid, origins)
             if node.names and not handle.overwrites and not any(step.startswith(".") for step in node.place):
                 self.work.readers.has_read(reader_name(pid), shown(node.place), version)
-        number = FileHandleT(next(self._handles))
+        number = self.new_handle()
         self.handles[number] = handle
         node.handles.append(handle)
         cached, node.cached = node.cached, f"{version}-{status.st_ctime_ns}"

@@ -12,6 +12,7 @@ from mcp.server.stdio import stdio_server
 
 from overlay.contract.cancel import Job
 from overlay.tree import Tree
+from overlay.tree.upkeep import upkeep
 
 from .connection import Connection
 from .tools import TOOLS, call, schema_of
@@ -25,7 +26,6 @@ DEADLINE = 120  # Seconds, on top of the time limit of SQL.
 
 def serve(tree: Tree) -> None:
     connection = Connection(tree)
-    tree.work_ahead()
 
     async def list_tools(context: ServerRequestContext[Any], params: object) -> types.ListToolsResult:
         return types.ListToolsResult(
@@ -68,4 +68,5 @@ def serve(tree: Tree) -> None:
         async with stdio_server() as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 
-    trio.run(run)
+    with upkeep(tree, activity=lambda: None):  # No walk can come through here.
+        trio.run(run)

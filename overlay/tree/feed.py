@@ -70,7 +70,6 @@ class Feed(Folder):
         self.patience = PATIENCE
         self.questions_wait = True  # Whether SQL and locate sit out a sync.
         self.on_refresh: Callable[[Feed], None] = lambda feed: None
-        self.on_load: Callable[[Feed, Directory], None] = lambda feed, root: None
         self.citations: Callable[[str], Sequence[tuple[str, str]]] = lambda path: ()
         self._citations: Sequence[tuple[str, str]] = ()
         self._salt = f"{salt}{mounted.fingerprint}"
@@ -171,6 +170,10 @@ class Feed(Folder):
         problem = explain(self._failure) if self._failure else self._snapshot.root.problem
         return self.scope.stores.errors.secrets.scrub(problem)
 
+    def has_versioned_copy(self) -> bool:
+        """Then keeping its search index in step is cheap."""
+        return self._snapshot.taken_at > 0 and self._snapshot.root.version is not None
+
     def problem_shown(self) -> str:
         return self._view.scope.problem if self._view else ""
 
@@ -267,8 +270,6 @@ class Feed(Folder):
             self._loads += 1
             self._show()
             self._changed.notify_all()
-        if snapshot:
-            self.on_load(self, snapshot.root)
 
     def _show(self) -> View:
         """Bring the view in line with the state. One that would be the same keeps all that it has learnt."""

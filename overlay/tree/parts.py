@@ -122,7 +122,7 @@ class Part(Leaf):
     def will_be_read(self) -> None:
         """Once two parts are read in order, fetch the next few side by side."""
         folder = self.folder
-        if self.number is None:
+        if self.number is None or not folder.table.reads_in_parallel:
             return
         if self.number == folder.last_read + 1:
             for part in folder.parts[self.number + 1 : self.number + 1 + READ_AHEAD]:

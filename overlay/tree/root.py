@@ -10,7 +10,7 @@ from importlib.metadata import version
 from typing import Self
 
 from overlay.config import Config, Mounted
-from overlay.contract import Directory, Example, make_private
+from overlay.contract import Example, make_private
 from overlay.stores.blobs import Blobs
 from overlay.stores.stamps import Stamps
 from overlay.work.readers import reader_name
@@ -29,7 +29,6 @@ from .work import Work
 from .work.links import Citations
 
 ROOT_INDEX_BYTES = 2500
-UNASKED_LOAD_POLL = 30
 
 _ZONES = {
     "trusted": "Sources that the owner vouches for. Read-only.",
@@ -72,7 +71,6 @@ class Tree(Folder):
         self.trust = "trusted"
         self.queries = Queries(config, self.stores.blobs)
         self.searches = Searches(config.cache_dir, self.resolve, patient=patient)
-        self._closed = threading.Event()
         everywhere: dict[str, Service] = {
             ".sql": self.queries.folder,
             ".search": self.searches.folder,
@@ -91,7 +89,6 @@ class Tree(Folder):
             zone.scope = Scope(self.stores, everywhere, trust=name)
             zone.trust = name
         self._patient, self._services, self._salt = patient, everywhere, version("ctxfs")
-        self._works_ahead = False
         self.on_refresh: Callable[[Feed], None] = lambda feed: None
         self.config_problem = ""
         self.reader = reader_name(os.getpid())  # Who reads, where no kernel says.
@@ -126,7 +123,7 @@ class Tree(Folder):
 
     def _feed(self, mounted: Mounted) -> Feed:
         feed = Feed(self.zones[mounted.settings.trust], mounted, self._salt, self._services)
-        feed.citations, feed.on_load = self._citations.below, self._index_ahead
+        feed.citations = self._citations.below
         feed.on_refresh = lambda feed: self.on_refresh(feed)
         if self._patient:
             feed.patience = math.inf
@@ -136,7 +133,6 @@ class Tree(Folder):
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._closed.set()
         self.searches.close()
         for feed in self.feeds:
             feed.source.close()
@@ -176,23 +172,6 @@ class Tree(Folder):
                 self.stores.stamps.erase(feed.path)
                 return erased
         return ""
-
-    def work_ahead(self) -> None:
-        """For a tree that will live long: index an archive once it is read, and load it before originals vanish."""
-        self._works_ahead = True
-        threading.Thread(target=self._keep_loading, name="keep-loading", daemon=True).start()
-
-    def _index_ahead(self, feed: Feed, root: Directory) -> None:
-        if self._works_ahead and root.version is not None and feed not in self.searches.crawlers:
-            self.searches.crawler(feed).request()
-
-    def _keep_loading(self) -> None:
-        due: dict[Feed, float] = {}
-        while not self._closed.wait(UNASKED_LOAD_POLL):
-            for feed in self.feeds:
-                if feed.source.load_every and time.monotonic() >= due.get(feed, 0):
-                    due[feed] = time.monotonic() + feed.source.load_every
-                    feed.view()
 
     def members(self) -> Sequence[Entry]:
         return [*self.zones.values(), self.work.settled_view()]

@@ -15,6 +15,7 @@ from .values import match_test, other_kinds
 
 
 class Sqlite(Dialect):
+    reads_in_parallel = False
     kind = "SQLite database"
     ttl = Source.LOCAL_TTL
     count_limit = 2_000_000
