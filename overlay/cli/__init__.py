@@ -2,14 +2,14 @@
 
 import click
 
-from . import archive, memory, mounting, reading, running, serving, setup
+from . import archive, memory, mounting, reading, running, serving, setup, status
 
 
 @click.group(
     commands=[
         mounting.mount,
         mounting.unmount,
-        reading.with_json(mounting.status, reading.status_as_json),
+        status.status,
         running.run,
         reading.ls,
         reading.cat,
@@ -20,7 +20,7 @@ from . import archive, memory, mounting, reading, running, serving, setup
         serving.mcp,
         archive.forget,
         memory.stash,
-        reading.with_json(memory.manifest, reading.manifest_as_json),
+        memory.manifest,
         memory.lint,
         setup.init,
         setup.doctor,

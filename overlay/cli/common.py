@@ -73,11 +73,12 @@ def open_tree(config: Path, *, with_sources: bool = True, patient: bool = True) 
     from overlay.contract import SourceError, visible
     from overlay.tree import NotFound, Tree
     from overlay.tree.errors import explain
+    from overlay.tree.status import long_work
 
     try:
         with (
             Tree(load_config(config, with_sources=with_sources), patient=patient) as tree,
-            showing_progress(tree.long_work),
+            showing_progress(lambda: long_work(tree)),
         ):
             yield tree
     except (BadConfig, NotFound) as error:

@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from .common import config_option, fail, open_tree, print_file
+from .json_output import json_option, print_json
 
 
 @click.command()
@@ -37,14 +38,27 @@ def stash(config: Path, name: str) -> None:
 
 @click.command()
 @config_option
-def manifest(config: Path) -> None:
+@json_option
+def manifest(config: Path, as_json: bool) -> None:
     """Print a line for each file in work/: what it is, how to read it, and its trust.
 
     \b
     ctxfs manifest | grep stale
     """
+    from overlay.tree.work.lines import stale_among
+
     with open_tree(config, with_sources=False) as tree:
-        print_file(tree, tree.resolve("work/.manifest"))
+        if not as_json:
+            print_file(tree, tree.resolve("work/.manifest"))
+            return
+        files = tree.work.files()
+        stale = stale_among(files, tree.work, tree.reader)
+        described = [
+            tree.work.entry(file).provenance()
+            | {"size": file.size, "mtime": file.mtime, "description": file.note.description, "stale": file in stale}
+            for file in files
+        ]
+        print_json({"files": described})
 
 
 @click.command()

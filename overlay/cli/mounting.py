@@ -1,12 +1,11 @@
-"""`mount`, `unmount` and `status`."""
+"""`mount` and `unmount`."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 
 import click
 
-from .common import config_option, fail, open_tree
+from .common import config_option, fail
 
 _directory = click.argument("directory", type=click.Path(path_type=Path, readable=False))
 
@@ -60,30 +59,3 @@ def unmount(config: Path, directory: Path, force: bool) -> None:
         mounts.unmount(mounts.canonical(directory), force=force)
     except mounts.MountError as error:
         fail(error)
-
-
-@click.command()
-@config_option
-def status(config: Path) -> None:
-    """Show each source's health and age. Exits 1 if one is failing."""
-    from overlay.fuse import mounts
-
-    mounted = mounts.our_mounts()
-    reports = []
-    if config.exists() or not mounted:
-        with open_tree(config) as tree:
-            mounted = {directory: key for directory, key in mounted.items() if key == tree.config.key}
-            if not mounted:
-                from concurrent.futures import ThreadPoolExecutor
-
-                with ThreadPoolExecutor(16) as pool:
-                    list(pool.map(lambda feed: feed.view(), tree.feeds))
-                reports.append(f"Not mounted.\n{tree.status()}")
-    for directory in mounted:
-        report = "FAILING: its daemon has gone. Mount again.\n"
-        with suppress(OSError):
-            report = (directory / ".status").read_text()
-        reports.append(f"Mounted on {directory}\n{report}")
-    click.echo("\n".join(reports), nl=False)
-    if any("FAILING" in report for report in reports):
-        raise SystemExit(1)

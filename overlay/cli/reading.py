@@ -2,19 +2,17 @@
 
 import os
 import sys
-from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from .common import config_option, fail, open_tree, print_file, read_file
+from .json_output import encode, json_option, print_json
 
 if TYPE_CHECKING:
     from overlay.tree import Tree
     from overlay.tree.answers import Answer
-
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, with path, trust and origin.")
 
 
 @click.command()
@@ -38,7 +36,7 @@ def ls(config: Path, as_json: bool, path: str) -> None:
             tree.work.note_read(entry, os.getpid(), tree.reader)
         if as_json:
             described = [{"name": each.name, "is_directory": each.is_folder} | each.provenance() for each in entries]
-            _print_json(entry.provenance() | {"incomplete": problem or None, "entries": described})
+            print_json(entry.provenance() | {"incomplete": problem or None, "entries": described})
         else:
             sys.stdout.buffer.writelines(os.fsencode(each.name + "/" * each.is_folder + "\n") for each in entries)
         if problem:
@@ -60,7 +58,7 @@ def cat(config: Path, as_json: bool, paths: tuple[str, ...]) -> None:
         for entry in map(tree.resolve, paths):
             if as_json:
                 data = b"".join(read_file(tree, entry))
-                _print_json(entry.provenance() | {"size": len(data)} | _text_or_base64(data))
+                print_json(entry.provenance() | {"size": len(data)} | _text_or_base64(data))
             else:
                 print_file(tree, entry, delimited=True)
 
@@ -85,7 +83,7 @@ def sql(config: Path, as_json: bool, query: str, source: str | None, jsonl: bool
             print_file(tree, answer)
             return
         chunks, held = read_file(tree, answer), b""  # Rows are never parsed, so no number is rounded.
-        sys.stdout.buffer.write(_encode(answer.provenance())[:-1] + b', "rows": [')
+        sys.stdout.buffer.write(encode(answer.provenance())[:-1] + b', "rows": [')
         for chunk in chunks:
             sys.stdout.buffer.write(held)
             held = chunk.replace(b"\n", b",")
@@ -124,46 +122,9 @@ def locate(config: Path, as_json: bool, key: str) -> None:
         _print_answer(tree, locating.locate(tree.feeds, tree, key), as_json)
 
 
-def with_json(command: click.Command, print_json: Callable[[Path], None]) -> click.Command:
-    """Give `--json` to a command that takes only a config."""
-    print_text = command.callback
-    assert print_text
-    command.callback = lambda config, as_json: (print_json if as_json else print_text)(config)
-    command.help = f"{command.help}\n\n\b\nctxfs {command.name} --json"
-    return json_option(command)
-
-
-def status_as_json(config: Path) -> None:
-    from concurrent.futures import ThreadPoolExecutor
-
-    from overlay.fuse.mounts import our_mounts
-
-    with open_tree(config, patient=False) as tree, ThreadPoolExecutor(16) as pool:
-        list(pool.map(lambda feed: feed.view(), tree.feeds))
-        sources = [{"name": feed.name} | feed.provenance() | feed.health() for feed in tree.feeds]
-        mounts = [str(directory) for directory, key in our_mounts().items() if key == tree.config.key]
-        _print_json({"mounts": mounts, "sources": sources})
-    if any(source["state"] == "failing" for source in sources):
-        sys.exit(1)
-
-
-def manifest_as_json(config: Path) -> None:
-    from overlay.tree.work.lines import stale_among
-
-    with open_tree(config, with_sources=False) as tree:
-        files = tree.work.files()
-        stale = stale_among(files, tree.work, tree.reader)
-        described = [
-            tree.work.entry(file).provenance()
-            | {"size": file.size, "mtime": file.mtime, "description": file.note.description, "stale": file in stale}
-            for file in files
-        ]
-        _print_json({"files": described})
-
-
 def _print_answer(tree: "Tree", answer: "Answer", as_json: bool) -> None:
     text = b"".join(read_file(tree, answer))
-    sys.stdout.buffer.write(_encode(answer.provenance() | answer.structure) + b"\n" if as_json else text)
+    sys.stdout.buffer.write(encode(answer.provenance() | answer.structure) + b"\n" if as_json else text)
 
 
 def _text_or_base64(data: bytes) -> dict[str, object]:
@@ -173,14 +134,3 @@ def _text_or_base64(data: bytes) -> dict[str, object]:
         return {"text": data.decode()}
     except UnicodeDecodeError:
         return {"base64": b64encode(data).decode()}
-
-
-def _print_json(value: Mapping[str, object]) -> None:
-    sys.stdout.buffer.write(_encode(value) + b"\n")
-
-
-def _encode(value: Mapping[str, object]) -> bytes:
-    """A file name that is not UTF-8 comes out as JSON's own escapes."""
-    import json
-
-    return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace")

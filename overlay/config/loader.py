@@ -1,6 +1,5 @@
 """Builds the sources that a config names. No source is read here."""
 
-import hashlib
 import json
 import os
 import re
@@ -15,6 +14,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from overlay.contract import ConfigError, Context, Duration, Options, Secrets, Size, Source, SourceConfig
+from overlay.keys import key_for
 
 from .document import BadConfig, Document, KeyPath
 from .validate import suggest, validate
@@ -33,7 +33,7 @@ class SqlLimits(Options, kw_only=True):
     result_limit: Size = Size(256 * 2**20)
 
 
-class _TopLevel(Options, kw_only=True):
+class TopLevel(Options, kw_only=True):
     sources: dict[str, Any]
     work: Path | None = None
     pass_env: list[str] = msgspec.field(default_factory=list)
@@ -115,8 +115,8 @@ def _local_source(path: Path) -> dict[str, Any]:
 def build(document: Document, identity: str, base_dir: Path, mtime: float, secrets: Secrets | None = None) -> Config:
     if not isinstance(document.value, dict):
         raise document.error((), "expected a mapping that starts with `sources:`.")
-    top = validate(document, (), document.value, _TopLevel, base_dir)
-    key = _digest(identity)
+    top = validate(document, (), document.value, TopLevel, base_dir)
+    key = key_for(identity)
     cache_dir = _xdg("XDG_CACHE_HOME", ".cache") / key
     data_dir = _xdg("XDG_DATA_HOME", ".local/share") / key
     work_dir = ((None if os.environ.get(STORES_VARIABLE) else top.work) or data_dir / "work").resolve()
@@ -151,10 +151,10 @@ def _mount(document: Document, raw: Any, context: Context) -> Mounted:
     if not SOURCE_NAME.fullmatch(context.name):
         raise document.error(path, "a source's name is up to 40 letters, digits, _ and -.")
     if not isinstance(raw, dict) or "type" not in raw:
-        raise document.error(path, f"a source needs a `type`. {suggest('', _adapters())}")
-    if (kind := str(raw["type"])) not in _adapters():
-        raise document.error((*path, "type"), f"unknown type {kind!r}. {suggest(kind, _adapters())}")
-    adapter: type[Source] = _adapters()[kind].load()
+        raise document.error(path, f"a source needs a `type`. {suggest('', installed_adapters())}")
+    if (kind := str(raw["type"])) not in installed_adapters():
+        raise document.error((*path, "type"), f"unknown type {kind!r}. {suggest(kind, installed_adapters())}")
+    adapter: type[Source] = installed_adapters()[kind].load()
     settings = validate(document, path, raw, adapter.Config, context.base_dir)
     if settings.trust == "trusted" and not adapter.may_be_trusted:
         raise document.error((*path, "trust"), f"a {kind} source is always untrusted. Remove this key.")
@@ -162,7 +162,7 @@ def _mount(document: Document, raw: Any, context: Context) -> Mounted:
         source = adapter(settings, context)
     except ConfigError as error:
         raise document.error((*path, *error.key), context.secrets.scrub(str(error))) from None
-    return Mounted(context.name, source, settings, _digest(context.secrets.scrub(repr(raw))))
+    return Mounted(context.name, source, settings, key_for(context.secrets.scrub(repr(raw))))
 
 
 def _secrets_in(document: Document, value: Any, path: KeyPath) -> Iterator[str]:
@@ -190,7 +190,7 @@ def _credential_variables(document: Document, secrets: Secrets) -> Iterator[str]
 
 
 @cache
-def _adapters() -> dict[str, EntryPoint]:
+def installed_adapters() -> dict[str, EntryPoint]:
     return {entry.name: entry for entry in sorted(entry_points(group="ctxfs.adapters"))}
 
 
@@ -198,7 +198,3 @@ def _xdg(variable: str, default: str) -> Path:
     if stores := os.environ.get(STORES_VARIABLE):
         return Path(stores, variable.split("_")[1].lower()).absolute()
     return Path(os.environ.get(variable) or Path.home() / default).absolute() / "ctxfs"
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]

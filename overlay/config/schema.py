@@ -8,7 +8,7 @@ from msgspec import NODEFAULT, inspect
 
 from overlay.contract import Duration, Size, Source, SourceConfig
 
-from .loader import SOURCE_NAME, _adapters, _TopLevel
+from .loader import SOURCE_NAME, TopLevel, installed_adapters
 
 SHIPPED = Path(__file__).with_name("mounts.schema.json")
 
@@ -19,7 +19,11 @@ _SCALARS = {inspect.IntType: "integer", inspect.FloatType: "number", inspect.Boo
 
 
 def built_in_adapters() -> dict[str, type[Source]]:
-    return {name: entry.load() for name, entry in _adapters().items() if entry.module.startswith("overlay_adapters.")}
+    return {
+        name: entry.load()
+        for name, entry in installed_adapters().items()
+        if entry.module.startswith("overlay_adapters.")
+    }
 
 
 def generate() -> Schema:
@@ -35,7 +39,7 @@ def generate() -> Schema:
         }
         for name, adapter in adapters.items()
     ]
-    top = _mapping(inspect.type_info(_TopLevel), known)
+    top = _mapping(inspect.type_info(TopLevel), known)
     names = {"pattern": f"^{SOURCE_NAME.pattern}$"}
     top["properties"]["sources"] = {"type": "object", "propertyNames": names, "additionalProperties": source}
     return {"$schema": "http://json-schema.org/draft-07/schema#", "title": "ctxfs config", **top, "definitions": known}

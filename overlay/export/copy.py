@@ -10,8 +10,9 @@ from overlay.contract import SourceError
 from overlay.fuse.mounts import canonical, our_mounts
 from overlay.tree import Folder, Leaf, Tree
 from overlay.tree.errors import explain
-from overlay.tree.feed import Feed, View
+from overlay.tree.feed import Feed
 from overlay.tree.names import MARKER, short_hash
+from overlay.tree.view import View
 from overlay.tree.work import WorkFile
 from overlay.work.directory import Descriptor
 

@@ -1,6 +1,5 @@
 """Answers Claude Code's hooks. It runs after each failed tool call, so it imports the tree only when it must."""
 
-import hashlib
 import json
 import os
 import re
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from overlay.fuse.mounts import canonical, is_stale, our_mounts
+from overlay.keys import key_for
 
 from .background import Attempt
 
@@ -48,7 +48,7 @@ def _mount_of(config: Path) -> Path | None:
     mounts = our_mounts()
     if (given := os.environ.get("CTXFS")) and (root := canonical(Path(given))) in mounts and not is_stale(root):
         return root
-    key = hashlib.sha256(str(config.resolve()).encode(errors="replace")).hexdigest()[:16]  # As `Config.key`.
+    key = key_for(str(config.resolve()))
     return next((root for root in mounts if mounts[root] == key and not is_stale(root)), None)
 
 

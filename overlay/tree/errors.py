@@ -86,6 +86,10 @@ class ErrorLog:
         with self._lock:
             self._missing.pop(path, None)
 
+    def tells_of(self, folder: str) -> bool:
+        with self._lock:
+            return any(path.startswith(folder) for path in [*self._latest, *self._missing])
+
     def text(self) -> str:
         with self._lock:
             latest, missing = list(self._latest.items()), list(self._missing.items())[-KEPT_MISSING:]

@@ -1,23 +1,20 @@
 """Keeps one source's part of the tree fresh, without ever making a reader wait long for it."""
 
 import math
-import os
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 from overlay.config import Mounted
-from overlay.contract import Directory, Node, Snapshot, SourceError, Table, check_cancelled, lazy, make_private
+from overlay.contract import Snapshot, SourceError, check_cancelled, make_private
 
 from .answers import Answer
 from .entry import Entry
 from .errors import explain
 from .folder import Folder, Listing
-from .index import Intro
-from .nodes import DirectoryFolder
 from .scope import Scope, Service
-from .trust import one_line, quote
+from .view import NO_COPY, View
 
 PATIENCE = 4.0  # How long after a load began its readers still wait for it.
 PATIENCE_AFTER_FAILURE = 1.0
@@ -25,39 +22,6 @@ LONG_PAUSE = 5.0
 MAX_RETRY_DELAY = 15.0
 INTERIM = 0.4  # How long a view serves while a better one is on its way.
 REFRESH_DEADLINE = 600
-
-
-class Nothing(Directory):
-    def children(self) -> Sequence[Node]:
-        return ()
-
-
-NO_COPY = Snapshot(Nothing(), 0)
-
-
-class View(DirectoryFolder):
-    """The top directory of one snapshot."""
-
-    def __init__(self, feed: "Feed", root: Directory, scope: Scope) -> None:
-        super().__init__(feed, feed.name, root)
-        self.path, self.folder_path, self.scope = feed.path, feed.folder_path, scope
-        self.feed, self.trust = feed, scope.trust
-        self.id = os.urandom(8).hex()
-
-    @lazy
-    def tables(self) -> Sequence[Table]:
-        return () if self.node is NO_COPY.root else list(self.feed.source.tables(self.node))
-
-    def intro(self) -> Intro:
-        intro = super().intro()
-        if description := self.feed.mounted.settings.description:
-            intro.paragraphs.insert(0, one_line(description, 600))
-        refresh = self.example("cat {path}/.refresh", "re-read the source now")
-        if dialect := self.feed.source.dialect:
-            native = self.example("cat {path}/.sql/'select 1 as n'", f"any {dialect} query, run by the database")
-            intro.examples = [native, *intro.examples]
-        intro.examples = [*intro.examples, refresh]
-        return intro
 
 
 class Feed(Folder):
@@ -78,11 +42,11 @@ class Feed(Folder):
 
         self._changed = threading.Condition()
         self._view: View | None = None
-        self._snapshot = NO_COPY
+        self.snapshot = NO_COPY
         self._expires = 0.0  # When the next reader starts a load.
-        self._loading_since: float | None = None
+        self.loading_since: float | None = None
         self._loads = 0
-        self._failure: SourceError | None = None
+        self.failure: SourceError | None = None
         self._failures = 0
 
     def view(self) -> View:
@@ -97,10 +61,10 @@ class Feed(Folder):
                 self._expires = 0
             if time.monotonic() >= self._expires:
                 self._start_load()
-            patience = PATIENCE_AFTER_FAILURE if self._failure else self.patience
-            while self._is_worth_waiting() and time.monotonic() < (self._loading_since or 0) + patience:
+            patience = PATIENCE_AFTER_FAILURE if self.failure else self.patience
+            while self._is_worth_waiting() and time.monotonic() < (self.loading_since or 0) + patience:
                 self._wait()
-            if self._loading_since is not None and not self._fresh_view():
+            if self.loading_since is not None and not self._fresh_view():
                 self._adopt_saved()
             return self._fresh_view() or self._show()
 
@@ -127,7 +91,7 @@ class Feed(Folder):
                     raise SourceError(f"the sync goes on in the background ({self.source.progress()})", "See .status.")
                 self._wait()
             self._show()
-            failure = self._failure
+            failure = self.failure
         self.on_refresh(self)
         if failure:
             raise failure
@@ -149,46 +113,17 @@ class Feed(Folder):
         self.source.close()
 
     def has_copy(self) -> bool:
-        return self._snapshot is not NO_COPY
+        return self.snapshot is not NO_COPY
 
     def is_fresh(self) -> bool:
         return self._fresh_view() is not None
 
-    def is_loading(self) -> bool:
-        return self._loading_since is not None
-
-    def health(self) -> dict[str, object]:
-        """What `status` says, for programs."""
-        state = "failing" if self._failure else "incomplete" if self._snapshot.root.problem else "ok"
-        return {
-            "state": "syncing" if state == "ok" and self.is_loading() else state,
-            "problem": self._own_problem() or None,
-            "taken_at": self._snapshot.taken_at or None,
-        }
-
-    def _own_problem(self) -> str:
-        problem = explain(self._failure) if self._failure else self._snapshot.root.problem
-        return self.scope.stores.errors.secrets.scrub(problem)
-
     def has_versioned_copy(self) -> bool:
         """Then keeping its search index in step is cheap."""
-        return self._snapshot.taken_at > 0 and self._snapshot.root.version is not None
+        return self.snapshot.taken_at > 0 and self.snapshot.root.version is not None
 
     def problem_shown(self) -> str:
         return self._view.scope.problem if self._view else ""
-
-    def status(self, doing: str = "") -> str:
-        age = f"copy is {_span(time.time() - self._snapshot.taken_at)} old" if self._snapshot.taken_at else ""
-        facts = [age, doing]
-        if (since := self._loading_since) is not None:
-            progress = self.source.progress()
-            facts.append(f"syncing for {_span(time.monotonic() - since)}" + (progress and f" ({progress})"))
-        if problem := self._own_problem():
-            state = "FAILING" if self._failure else "INCOMPLETE"
-            facts = [state, *facts, quote(problem, 600)]
-        elif age:
-            facts.insert(0, "ok")
-        return f"{self.path}: {'; '.join(filter(None, facts)) or 'not read yet'}"
 
     # A Folder's answers come from the View.
 
@@ -221,7 +156,7 @@ class Feed(Folder):
         return view if view and view.scope.time_left() else None
 
     def _is_worth_waiting(self) -> bool:
-        return self._loading_since is not None and self.source.pause() < LONG_PAUSE
+        return self.loading_since is not None and self.source.pause() < LONG_PAUSE
 
     def _wait(self) -> None:
         self._changed.wait(0.1)
@@ -231,12 +166,12 @@ class Feed(Folder):
         with suppress(SourceError), self.scope.guard(self.path):
             self._make_folders()
             saved = self.source.saved()
-            if saved and saved.taken_at >= self._snapshot.taken_at:
+            if saved and saved.taken_at >= self.snapshot.taken_at:
                 self._adopt(saved)
 
     def _adopt(self, snapshot: Snapshot) -> None:
         age = time.time() - snapshot.taken_at
-        self._snapshot = snapshot
+        self.snapshot = snapshot
         self._expires = time.monotonic() + (self.ttl - age if age >= 0 else 0)
 
     def _make_folders(self) -> None:
@@ -244,8 +179,8 @@ class Feed(Folder):
             make_private(folder)
 
     def _start_load(self) -> None:
-        if self._loading_since is None:
-            self._loading_since = time.monotonic()
+        if self.loading_since is None:
+            self.loading_since = time.monotonic()
             threading.Thread(target=self._load, name=f"load-{self.name}", daemon=True).start()
 
     def _load(self) -> None:
@@ -266,7 +201,7 @@ class Feed(Folder):
                 self._adopt_saved()
                 self._expires = time.monotonic() + min(MAX_RETRY_DELAY, 2.0**self._failures, max(self.ttl, 1))
                 self._failures = min(self._failures + 1, 10)
-            self._failure, self._loading_since = failure, None
+            self.failure, self.loading_since = failure, None
             self._loads += 1
             self._show()
             self._changed.notify_all()
@@ -274,23 +209,23 @@ class Feed(Folder):
     def _show(self) -> View:
         """Bring the view in line with the state. One that would be the same keeps all that it has learnt."""
         problem, view = self._problem(), self._view
-        is_same = view and view.node is self._snapshot.root and view.scope.citations == self._citations
+        is_same = view and view.node is self.snapshot.root and view.scope.citations == self._citations
         if not view or not is_same or view.scope.problem != problem or view.scope.doubted:
             if view:
                 view.scope.fresh_until = 0
-            view = View(self, self._snapshot.root, self._new_scope(problem))
-        is_interim = self._loading_since is not None
+            view = View(self, self.snapshot.root, self._new_scope(problem))
+        is_interim = self.loading_since is not None
         view.scope.fresh_until = time.monotonic() + INTERIM if is_interim else self._expires
         view.scope.fresh_until = min(view.scope.fresh_until, self.scope.fresh_until)
         self._view = view
         return view
 
     def _problem(self) -> str:
-        has_copy = self._snapshot.taken_at > 0
-        if self._failure:
+        has_copy = self.snapshot.taken_at > 0
+        if self.failure:
             shown = "This is the last good copy" if has_copy else "There is no whole copy yet"
-            return f"{shown}, because the source failed: {explain(self._failure)}"
-        if self._loading_since is None:
+            return f"{shown}, because the source failed: {explain(self.failure)}"
+        if self.loading_since is None:
             return ""
         state = "This copy is out of date, and a refresh" if has_copy else "The first sync"
         return f"{state} is under way. See .status, or wait for the end with: cat {self.path}/.refresh"
@@ -308,10 +243,3 @@ class Feed(Folder):
             self.source.has_text,
             self._citations,
         )
-
-
-def _span(seconds: float) -> str:
-    for unit, length in (("d", 86400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds // length:.0f} {unit}"
-    return f"{max(0, seconds):.0f} s"

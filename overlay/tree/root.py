@@ -6,6 +6,7 @@ import posixpath
 import threading
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from importlib.metadata import version
 from typing import Self
 
@@ -24,7 +25,7 @@ from .locating import locate_folder
 from .queries import Queries
 from .scope import Scope, Service, Stores
 from .searches import Searches
-from .trust import one_line, quote
+from .status import status_text
 from .work import Work
 from .work.links import Citations
 
@@ -80,8 +81,8 @@ class Tree(Folder):
             self.stores,
             {
                 **everywhere,
-                ".status": lambda folder, name: Generated(folder, name, self.status, volatile=True),
-                ".errors": lambda folder, name: Generated(folder, name, self.stores.errors.text, volatile=True),
+                ".status": lambda folder, name: Generated(folder, name, partial(status_text, self), volatile=True),
+                ".errors": self._errors_file,
             },
         )
         self.zones = {name: Zone(self, name) for name in _ZONES}
@@ -129,6 +130,12 @@ class Tree(Folder):
             feed.patience = math.inf
         return feed
 
+    def _errors_file(self, folder: Folder, name: str) -> Entry:
+        """It repeats the names and the messages of the sources that it tells of."""
+        leaf = Generated(folder, name, self.stores.errors.text, volatile=True)
+        leaf.trust = "untrusted" if self.stores.errors.tells_of("untrusted/") else leaf.trust
+        return leaf
+
     def __enter__(self) -> Self:
         return self
 
@@ -148,20 +155,6 @@ class Tree(Folder):
                 raise NotFound(path, entry.path, name, entry.names() if isinstance(entry, Folder) else None)
             entry = child
         return entry
-
-    def status(self) -> str:
-        indexing = {feed: crawler.progress() for feed, crawler in list(self.searches.crawlers.items())}
-        lines = [feed.status(indexing.get(feed, "")) for feed in self.feeds] or ["No sources."]
-        lines += [f"config: FAILING; the earlier one is in use; {quote(self.config_problem, 600)}"] * bool(
-            self.config_problem
-        )
-        return "\n".join(lines) + "\n"
-
-    def long_work(self) -> list[str]:
-        """A line for each sync and each indexing that is under way."""
-        syncs = [(feed, feed.progress() or "syncing") for feed in self.feeds if feed.is_loading()]
-        indexing = [(feed, crawler.progress()) for feed, crawler in list(self.searches.crawlers.items())]
-        return [f"{feed.name}: {one_line(doing, 100)}" for feed, doing in [*syncs, *indexing] if doing]
 
     def forget_session(self, key: str) -> str:
         """Caches cannot tell which of their bytes came from it, so they go whole."""

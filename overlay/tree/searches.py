@@ -77,6 +77,9 @@ class Searches:
         found = (each.index.search(terms, place, HITS_PER_PAGE, need_all=True) for each, place in crawlers.items())
         return [hit.path for _, hits in found for hit in hits]
 
+    def progress(self, feed: Feed | Work) -> str:
+        return crawler.progress() if (crawler := self.crawlers.get(feed)) else ""
+
     def close(self) -> None:
         for crawler in list(self.crawlers.values()):
             crawler.close()
