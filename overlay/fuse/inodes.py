@@ -7,6 +7,7 @@ dropped at the next open. If somebody has, the path moves to a new inode and the
 import os
 import stat
 import time
+from collections import OrderedDict
 from itertools import count
 
 from pyfuse3 import ROOT_INODE, EntryAttributes, InodeT
@@ -15,7 +16,9 @@ from overlay.tree import Entry, Leaf
 from overlay.tree.entry import Content
 
 MAX_TIMEOUT = 3600.0
-HOLD = 2.0
+HOLD_AFTER_STAT = 0.4  # With a local source's ttl, this stays within a second.
+HOLD_FOR_RETRY = 5.0
+_NOT_HELD = (None, 0.0)
 _UID, _GID = os.getuid(), os.getgid()
 
 
@@ -23,7 +26,6 @@ class Inode:
     __slots__ = (
         "content",
         "entry",
-        "held_for",
         "held_until",
         "is_current",
         "lookups",
@@ -31,7 +33,6 @@ class Inode:
         "opens",
         "pages_valid",
         "parent",
-        "retried_by",
         "size_told",
     )
 
@@ -42,8 +43,7 @@ class Inode:
         self.is_current = False  # `content` is what `entry` holds.
         self.size_told = False  # The kernel has been sent the size of `content`.
         self.pages_valid = False
-        self.held_for, self.held_until = -1, 0.0
-        self.retried_by = -1
+        self.held_until = 0.0
 
     def holds(self, content: Content | None) -> bool:
         return content is not None and self.content is not None and content.digest == self.content.digest
@@ -55,9 +55,8 @@ class Inode:
                 self.size_told = self.pages_valid = False
             self.content = content
 
-    def hold_for(self, pid: int) -> None:
-        """Let this caller's `open` see what its `stat` saw."""
-        self.held_for, self.held_until = pid, time.monotonic() + HOLD
+    def may_take(self, content: Content | None) -> bool:
+        return self.holds(content) or not (self.opens or time.monotonic() < self.held_until)
 
     def attributes(self) -> EntryAttributes:
         entry, attributes = self.entry, EntryAttributes()
@@ -86,35 +85,58 @@ class Inodes:
     def __init__(self, root: Entry) -> None:
         self.by_number = {ROOT_INODE: Inode(ROOT_INODE, ROOT_INODE, root)}
         self._by_path: dict[str, Inode] = {}
+        self._held: OrderedDict[tuple[int, str], tuple[Inode, float]] = OrderedDict()  # By caller and path.
         self._numbers = count(ROOT_INODE + 1)
 
-    def attach(self, parent: InodeT, entry: Entry, pid: int = -2) -> Inode:
+    def attach(self, parent: InodeT, entry: Entry, pid: int = -1) -> Inode:
         """The inode for an entry that a lookup or a listing has just found."""
+        held, until = self._held.get((pid, entry.path), _NOT_HELD)
+        if held and time.monotonic() < until:
+            self.by_number[held.number] = held  # The kernel may have forgotten it meanwhile.
+            return held
         inode = self._by_path.get(entry.path)
         content = entry.known if isinstance(entry, Leaf) else None
         if inode and inode.entry.is_folder == entry.is_folder:
             inode.parent = parent
-            if inode.is_current and (
-                inode.entry is entry or (inode.held_for == pid and time.monotonic() < inode.held_until)
-            ):
+            if inode.is_current and inode.entry is entry:
                 return inode
-            if entry.is_folder or not inode.opens or inode.holds(content):
+            if entry.is_folder or inode.may_take(content):
                 inode.bind(entry, content)
                 return inode
-        inode = Inode(InodeT(next(self._numbers)), parent, entry)
-        inode.bind(entry, content)
+        inode = self._new(parent, entry, content)
         self.by_number[inode.number] = self._by_path[entry.path] = inode
         return inode
 
-    def detach(self, inode: Inode) -> None:
-        """The next lookup of its path gets a new inode."""
-        if self._by_path.get(inode.entry.path) is inode:
-            del self._by_path[inode.entry.path]
+    def settle(self, inode: Inode, leaf: Leaf, content: Content, pid: int, seconds: float) -> Inode:
+        """Bind what was just rendered, and keep it for this caller's `open`. The kernel retries only once, so that
+        must succeed whatever others do. If another version has taken the inode meanwhile, a new one is kept."""
+        if inode.may_take(content):
+            inode.bind(leaf, content)
+        else:
+            inode = self._new(inode.parent, leaf, content)
+        now = time.monotonic()
+        while self._held and next(iter(self._held.values()))[1] < now:
+            self._held.popitem(last=False)
+        self._held[pid, leaf.path] = inode, now + seconds
+        inode.held_until = max(inode.held_until, now + seconds)
+        return inode
+
+    def take_held(self, inode: Inode, pid: int) -> bool:
+        return self._held.pop((pid, inode.entry.path), _NOT_HELD)[0] is inode
+
+    def drop_holds(self) -> None:
+        self._held = OrderedDict()
+
+    def _new(self, parent: InodeT, entry: Entry, content: Content | None) -> Inode:
+        inode = Inode(InodeT(next(self._numbers)), parent, entry)
+        inode.bind(entry, content)
+        return inode
 
     def forget(self, inode: Inode, lookups: int) -> None:
         inode.lookups -= lookups
         if inode.lookups <= 0 and inode.number != ROOT_INODE:
-            self.detach(inode)
+            if self._by_path.get(inode.entry.path) is inode:
+                del self._by_path[inode.entry.path]
             del self.by_number[inode.number]
 
     def below(self, path: str) -> list[Inode]:

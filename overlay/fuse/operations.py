@@ -23,8 +23,9 @@ from overlay.contract import SourceError
 from overlay.stores.blobs import Blob
 from overlay.tree import Entry, Folder, Leaf, NotFound, Tree
 from overlay.tree.entry import Content
+from overlay.tree.errors import DISK_FAULTS
 
-from .inodes import Inode, Inodes
+from .inodes import HOLD_AFTER_STAT, HOLD_FOR_RETRY, Inode, Inodes
 from .waiting import Workers
 
 P = ParamSpec("P")
@@ -45,6 +46,9 @@ def handler(method: Callable[P, Awaitable[T]]) -> Callable[P, Coroutine[Any, Any
         except NotFound:
             raise FUSEError(errno.ENOENT) from None
         except OSError as error:  # From the plain files of work/.
+            assert isinstance(args[0], Operations)
+            if error.errno in DISK_FAULTS:
+                args[0].tree.stores.errors.record("work", error)
             raise FUSEError(error.errno or errno.EIO) from None
         except SourceError:  # The tree has put it in `.errors`.
             raise FUSEError(errno.EIO) from None
@@ -99,7 +103,8 @@ class Operations(pyfuse3.Operations):
         leaf = node.entry
         if isinstance(leaf, Leaf) and not node.is_current and not node.opens:
             leaf.will_be_read()
-            self._settle(node, leaf, leaf.known or await self.workers.run(leaf, ctx.pid, leaf.content), ctx.pid)
+            content = leaf.known or await self.workers.run(leaf, ctx.pid, leaf.content)
+            self.inodes.settle(node, leaf, content, ctx.pid, HOLD_AFTER_STAT)
         return node.attributes()
 
     @handler
@@ -110,17 +115,16 @@ class Operations(pyfuse3.Operations):
         if leaf.refusal:
             raise self.tree.stores.errors.record(leaf.path, leaf.refusal)
         leaf.will_be_read()
+        is_retry = self.inodes.take_held(node, ctx.pid)
         if not (content and node.is_current and (blob := leaf.open_ready(content))):
             content, blob = await self.workers.run(leaf, ctx.pid, leaf.open)
-            if not self._settle(node, leaf, content, ctx.pid):
+        if not (node.is_current and node.holds(content) and node.size_told):
+            # `sendfile` and `mmap` trust the size that the kernel has. ESTALE makes it look the name up and try again.
+            settled = self.inodes.settle(node, leaf, content, ctx.pid, HOLD_FOR_RETRY)
+            if settled is not node or not (node.size_told or is_retry):
                 blob.close()
                 raise FUSEError(errno.ESTALE)
-        if not node.size_told and node.retried_by != ctx.pid:
-            # `sendfile` and `mmap` trust the size that the kernel has. This makes it look the name up and try again.
-            node.retried_by = ctx.pid
-            node.hold_for(ctx.pid)
-            blob.close()
-            raise FUSEError(errno.ESTALE)
+            self.inodes.take_held(node, ctx.pid)
 
         self.tree.work.note_read(leaf, ctx.pid, "")
         direct = not node.size_told or content.failure is not None
@@ -129,20 +133,20 @@ class Operations(pyfuse3.Operations):
         info = FileInfo(handle, direct_io=direct, keep_cache=node.pages_valid)
         node.opens += 1
         node.pages_valid = node.pages_valid or not direct
-        node.held_for = node.retried_by = -1
         return info
 
     @handler
     async def read(self, fh: FileHandleT, off: int, size: int) -> bytes:
-        _, content, blob = self._files[fh]
+        inode, content, blob = self._files[fh]
         if content.failure and off >= content.size:
             raise FUSEError(errno.EIO)
         size = max(0, min(size, content.size - off))
         data = blob.read_ready(off, size)
-        if data is None:
-            data = await trio.to_thread.run_sync(blob.read, off, size)
-        if len(data) < size:
-            raise SourceError("the cached copy was cut short")
+        if data is None or len(data) < size:
+            with inode.entry.scope.guard(inode.entry.path):
+                data = await trio.to_thread.run_sync(blob.read, off, size)
+                if len(data) < size:
+                    raise SourceError("the cached copy was cut short")
         return data
 
     @handler
@@ -205,7 +209,6 @@ class Operations(pyfuse3.Operations):
         for inode in list(self.inodes.by_number.values()):
             entry = inode.entry
             if entry.path in gone or (entry.name.startswith("README") and entry.folder_path in ("", *self.tree.zones)):
-                inode.held_for = -1
                 with suppress(OSError):
                     pyfuse3.invalidate_entry(inode.parent, os.fsencode(entry.name))
 
@@ -223,22 +226,13 @@ class Operations(pyfuse3.Operations):
             raise FUSEError(errno.ENOTDIR)
         return fresh
 
-    def _settle(self, inode: Inode, leaf: Leaf, content: Content, pid: int) -> bool:
-        """Bind what was just rendered, unless another version was opened meanwhile."""
-        if inode.opens and not inode.holds(content):
-            self.inodes.detach(inode)
-            return False
-        inode.bind(leaf, content)
-        inode.hold_for(pid)
-        return True
-
     def _invalidate_below(self, folder: Folder) -> None:
         """Drop the kernel's names before their timeouts. It blocks on the kernel, so it runs in a worker."""
+        self.inodes.drop_holds()
         for inode in self.inodes.below(folder.path):
             entry = inode.entry
             if isinstance(entry, Leaf) and entry.volatile:
                 continue
-            inode.held_for = -1
             if entry.is_folder:  # Dropping the name of one that lives on would break `pwd` inside it.
                 with suppress(NotFound, SourceError):
                     if self.tree.resolve(entry.path).is_folder:

@@ -20,7 +20,7 @@ async def shed_inodes(inodes: Inodes) -> None:
         if len(known := inodes.by_number) > MAX_INODES:
             files = (inode for inode in known.values() if not inode.entry.is_folder)
             parents = {inode.parent for inode in islice(files, len(known) - MAX_INODES * 3 // 4)}
-            folders = [known[number] for number in parents if number in known and known[number].entry.scope.source]
+            folders = [known[number] for number in parents if number in known and number != pyfuse3.ROOT_INODE]
             await trio.to_thread.run_sync(_drop, folders, abandon_on_cancel=True)
 
 

@@ -1,5 +1,6 @@
 """One source's index: words in tantivy, and beside it a ledger of what has been indexed. It stores no text."""
 
+import json
 import os
 import shutil
 import sqlite3
@@ -22,6 +23,7 @@ COMMIT_SECONDS = 10
 WRITER_BYTES = 64_000_000
 TITLE_WEIGHT = 2.0
 
+_SEGMENT_FILES = (".idx", ".pos", ".term", ".store", ".fast", ".fieldnorm")
 _LEDGER = """
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = NORMAL;
@@ -64,19 +66,28 @@ class Index:
 
     def __init__(self, home: Path, salt: str) -> None:
         self.home, self.folder = home, home / f"{FORMAT}-{salt}"
+        self.is_expected = False  # The last crawl left it whole, so to find none is a fault and not a lack of hits.
         self._opened: tuple[object, tantivy.Index] | None = None
 
     def stamp(self) -> object:
-        """Changes with each commit, by any process. None if there is no index."""
+        """Changes with each commit, by any process. None if there is no index, or it has been harmed."""
         try:
-            status = (self.folder / "meta.json").stat()
-        except OSError:
+            with open(self.folder / "meta.json", "rb") as meta:
+                status, segments = os.fstat(meta.fileno()), json.load(meta)["segments"]
+            # tantivy maps segments and trusts them. One that is newer than its commit was written by something else.
+            names = [each["segment_id"].replace("-", "") + suffix for each in segments for suffix in _SEGMENT_FILES]
+            if any(os.stat(f"{self.folder}/{name}").st_mtime_ns > status.st_mtime_ns for name in names):
+                return None
+            os.stat(self.folder / "ledger.sqlite")
+        except (OSError, ValueError, KeyError):
             return None
         return status.st_ino, status.st_mtime_ns
 
     def search(self, terms: Sequence[Term], under: str, limit: int, *, need_all: bool) -> tuple[int, list[Hit]]:
         """The number of files that match, and the best: those of live folders apart from the rest."""
-        if not (stamp := self.stamp()):
+        if not (stamp := self.stamp() or self.stamp()):  # A merge may remove a segment during the first look.
+            if self.is_expected:
+                raise SourceError("the search index was deleted or damaged just now", "Search again.")
             return 0, []
         with self._explained():
             if not (opened := self._opened) or opened[0] != stamp:
@@ -110,14 +121,16 @@ class Index:
     @contextmanager
     def writing(self) -> Iterator["Writer"]:
         with exclusively(self.home / "lock"), self._explained():
+            self.is_expected = False
             for other in self.home.glob("*-*"):
-                if other != self.folder or not self.stamp():
+                if other != self.folder or not self.stamp() or (other / "torn").exists():
                     shutil.rmtree(other)
             self.folder.mkdir(exist_ok=True)
             with closing(sqlite3.connect(self.folder / "ledger.sqlite")) as ledger:
                 ledger.executescript(_LEDGER)
-                with closing(Writer(self._open(), ledger)) as writer:
+                with closing(Writer(self._open(), ledger, self.folder / "torn")) as writer:
                     yield writer
+            self.is_expected = True
 
     def _open(self) -> tantivy.Index:
         index = tantivy.Index(_SCHEMA, str(self.folder))
@@ -133,7 +146,10 @@ class Index:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (ValueError, OSError, sqlite3.Error) as error:  # tantivy raises ValueError.
+        except BaseException as error:
+            is_panic = type(error).__name__ == "PanicException"  # tantivy raises this, or ValueError.
+            if not is_panic and not isinstance(error, ValueError | OSError | sqlite3.Error):
+                raise
             (self.folder / "meta.json").unlink(missing_ok=True)
             raise SourceError(f"the search index failed: {error}", "The next search builds it again.") from error
 
@@ -148,10 +164,10 @@ def _query(term: Term) -> Query:
 
 
 class Writer:
-    """The ledger commits after the words, and adding replaces, so a crash costs only work."""
+    """The words and the ledger commit one after the other. A crash between the two leaves `torn`, and a new start."""
 
-    def __init__(self, index: tantivy.Index, ledger: sqlite3.Connection) -> None:
-        self.index, self.ledger = index, ledger
+    def __init__(self, index: tantivy.Index, ledger: sqlite3.Connection, torn: Path) -> None:
+        self.index, self.ledger, self.torn = index, ledger, torn
         self._words: tantivy.IndexWriter | None = None
         self._commit_at = time.monotonic() + 1
 
@@ -173,7 +189,9 @@ class Writer:
             document.add_text("under", "/".join(steps[: depth + 1]))
         document.add_text("title", spaced(title))
         document.add_text("body", spaced(text))
-        self._writer().delete_documents_by_term("under", key)
+        place = key.rpartition("/")[::2]
+        if self.ledger.execute("SELECT 1 FROM entries WHERE folder = ? AND name = ?", place).fetchone():
+            self._writer().delete_documents_by_term("under", key)  # tantivy holds each deletion in memory.
         self._writer().add_document(document)
 
     def remove(self, path: str) -> None:
@@ -196,6 +214,8 @@ class Writer:
 
     def _commit(self) -> None:
         if self._words:
+            self.torn.touch()
             self._words.commit()
         self.ledger.commit()
+        self.torn.unlink(missing_ok=True)
         self._commit_at = time.monotonic() + COMMIT_SECONDS

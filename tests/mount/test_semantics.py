@@ -1,6 +1,7 @@
 import errno
 import os
 import socket
+import sqlite3
 import subprocess
 import time
 
@@ -124,3 +125,11 @@ def test_a_table_over_the_walk_limit_is_marked_and_the_smaller_ones_stay(shop, m
     assert mount.sh("cat untrusted/shop/small/rows/*.jsonl") == '{"a":1}\n'
     assert "INCOMPLETE--see-README.jsonl" in mount.run("cat untrusted/shop/items/rows/*.jsonl").stderr
     assert "walk_limit" in mount.sh("cat untrusted/shop/items/README.md")
+
+
+def test_readers_that_race_for_one_answer_never_see_a_stale_handle(make_mount, tmp_path):
+    sqlite3.connect(tmp_path / "a.db").execute("create table t (a)")
+    mount = make_mount(db={"type": "database", "url": "a.db"})
+    reader = "for i in {1..15}; do cat 'untrusted/db/.sql/select random() r'; done"
+    done = mount.run(f"for n in {{1..12}}; do ({reader}) & done | grep -c r")
+    assert (done.stdout, done.stderr) == ("180\n", "")
