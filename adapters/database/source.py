@@ -10,11 +10,12 @@ from urllib.parse import unquote
 
 import msgspec
 
-from overlay.contract import ConfigError, Context, Directory, Snapshot, Source, SourceConfig, plural
+from overlay.contract import ConfigError, Context, Directory, Snapshot, Source, SourceConfig, SourceError, plural
+from overlay.contract.cancel import time_limit
 
-from .dialect import Dialect
+from .dialect import STATEMENT_SECONDS, Dialect
 from .exclude import Exclude, Visible
-from .files import is_duckdb
+from .files import is_duckdb, with_its_logs
 from .pool import Pool
 from .table import DatabaseTable
 
@@ -54,6 +55,8 @@ class DatabaseSource(Source):
         self.engine = _dialect_for(config.url, context)
         self.kind, self.origin, self.ttl = self.engine.kind, self.engine.origin, self.engine.ttl
         self.dialect, self.local_paths = self.engine.language, self.engine.local_paths
+        if config.exclude.tables or config.exclude.columns:
+            self.private_paths = [file for path in self.local_paths for file in with_its_logs(path)]
         self.pool = Pool(self.engine.connect, config.max_connections)
         self._version: str | None = None
         self._visible: Visible | None = None
@@ -62,7 +65,8 @@ class DatabaseSource(Source):
 
     def load(self) -> Snapshot:
         started = time.time()
-        with self.pool.session() as session:
+        late = SourceError(f"the database gave no answer in {STATEMENT_SECONDS:g} s", "Check its health.")
+        with time_limit(STATEMENT_SECONDS, late), self.pool.session() as session:  # A stalled server stops nothing.
             version = self._version_of(self.engine.stamp(session))
             visible = self._visible
             if visible is None or version is None or version != self._version:

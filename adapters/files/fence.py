@@ -15,7 +15,6 @@ from typing import NamedTuple
 Place = tuple[str, ...]  # Names from the top, none of them a link.
 
 MAX_LINKS = 16
-MAX_DEPTH = 100
 _FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
 
 
@@ -63,7 +62,7 @@ class Fence:
         return Found(place, status) if stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode) else None
 
     def _allows(self, place: Place) -> bool:
-        return not place[-1].startswith(".") and place not in self.barred and len(place) <= MAX_DEPTH
+        return not place[-1].startswith(".") and place not in self.barred
 
     def _linked_file(self, link: Place) -> Found | None:
         """Nothing withheld is even looked at: a look into our own mount could wait for ever.

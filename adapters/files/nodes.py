@@ -5,7 +5,6 @@ import stat
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 from overlay.contract import Directory, File, Node, SourceError, check_cancelled, lazy
 from overlay.contract.datafiles import (
@@ -22,6 +21,7 @@ from overlay.contract.datafiles import (
 from .fence import Fence, Found
 
 NAMES_IN_TITLE = 8
+MAX_DEPTH = 100
 WITHHELD = (
     "Withheld: dotfiles, special files, ctxfs's own folders, and links that leave the source or lead to a folder."
 )
@@ -31,7 +31,6 @@ WITHHELD = (
 class Site:
     fence: Fence
     conventions: Conventions
-    cache_dir: Path
 
 
 class LocalFolder(Directory):
@@ -47,7 +46,7 @@ class LocalFolder(Directory):
         return self._nodes(lambda entry: True)
 
     def child(self, name: str) -> Node | None:
-        if "/" in name or "\0" in name or not name:
+        if "/" in name or "\0" in name or not name or len(self.place) >= MAX_DEPTH:
             return None
         try:
             with self.site.fence.folder(self.place) as folder:
@@ -78,7 +77,7 @@ class LocalFolder(Directory):
     @lazy
     def tables(self) -> Sequence[FileTable]:
         files = [node.file for node in self._sql_nodes if isinstance(node, PlainFile)]
-        return tables_in(files, self.site.cache_dir, self._prefix)
+        return tables_in(files, self._prefix)
 
     @lazy
     def _prefix(self) -> str:
@@ -99,6 +98,8 @@ class LocalFolder(Directory):
 
     def _nodes(self, wanted: Callable[["os.DirEntry[str]"], bool]) -> list[Node]:
         check_cancelled()
+        if len(self.place) >= MAX_DEPTH:
+            raise SourceError(f"its entries are over {MAX_DEPTH} levels deep", "Make it a source of its own.")
         try:
             with self.site.fence.folder(self.place) as folder, os.scandir(folder) as entries:
                 names = sorted(entry.name for entry in entries if wanted(entry))

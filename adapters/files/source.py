@@ -45,7 +45,7 @@ class FilesSource(Source):
                 found = Found((), os.fstat(top))
         except OSError as error:
             raise SourceError(f"cannot open {self.path}: {error.strerror}", "Set `path` to a directory.") from None
-        return Snapshot(LocalFolder(Site(fence, self.conventions, self.context.cache_dir), found))
+        return Snapshot(LocalFolder(Site(fence, self.conventions), found))
 
     def tables(self, root: Directory) -> Iterable[Table]:
         assert isinstance(root, LocalFolder)

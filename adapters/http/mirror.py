@@ -92,8 +92,9 @@ def explained() -> Iterator[None]:
     except msgspec.DecodeError:
         raise Damaged("the local copy is damaged", "read .refresh") from None
     except sqlite3.Error as error:
-        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
-        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
+        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT)
+        is_cut = code in (sqlite3.SQLITE_IOERR_SHORT_READ, sqlite3.SQLITE_IOERR_READ)  # Its log is short or gone.
+        if is_cut or code & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
             raise Damaged(f"the local copy is damaged or replaced: {error}", "read .refresh") from None
         raise SourceError(f"cannot use the local copy: {error}", "check the cache folder and its disk") from None
 

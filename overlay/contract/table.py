@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -111,6 +110,6 @@ class Table(Node):
             lines = chunk.split(b"\n")[:-1]
             yield b"".join(line + b"\n" for line in lines if bytes(decoder.decode(line).get(column, b"")) in spellings)
 
-    def parquet(self) -> Path | None:
-        """A local Parquet file of exactly this table, if there is one. Root SQL then reads it and not `rows`."""
+    def parquet(self) -> Iterable[bytes] | None:
+        """The chunks of a Parquet file of exactly this table, read lazily. Root SQL then copies them and not `rows`."""
         return None

@@ -4,6 +4,7 @@ import errno
 import os
 import re
 import subprocess
+from collections.abc import Iterator
 from pathlib import Path
 
 SUBTYPE = "ctxfs"
@@ -20,13 +21,21 @@ def canonical(directory: Path) -> Path:
 
 def our_mounts() -> dict[Path, str]:
     """Each mount point, with its config's key."""
-    table = Path("/proc/self/mounts")
-    rows = (line.split() for line in table.read_bytes().splitlines()) if table.exists() else ()
-    return {
-        Path(os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda octal: bytes([int(octal[1], 8)]), row[1]))): row[0].decode()
-        for row in rows
-        if row[2] == f"fuse.{SUBTYPE}".encode()
-    }
+    return {directory: key for directory, key, _ in _table()}
+
+
+def device_at(directory: Path) -> str:
+    """Tells one of our mounts from a later one in the same place. `stat` would have to ask its daemon."""
+    return {place: device for place, _, device in _table()}.get(directory, "")
+
+
+def _table() -> Iterator[tuple[Path, str, str]]:
+    table = Path("/proc/self/mountinfo")
+    for row in map(bytes.split, table.read_bytes().splitlines() if table.exists() else ()):
+        kind, key, *_ = row[row.index(b"-", 6) + 1 :]
+        if kind == f"fuse.{SUBTYPE}".encode():
+            place = re.sub(rb"\\([0-7]{3})", lambda octal: bytes([int(octal[1], 8)]), row[4])
+            yield Path(os.fsdecode(place)), key.decode(), row[2].decode()
 
 
 def is_stale(directory: Path) -> bool:

@@ -19,7 +19,7 @@ from overlay.tree import Tree
 from overlay.tree.upkeep import upkeep
 
 from . import bursts
-from .mounts import SUBTYPE, MountError, prepare
+from .mounts import SUBTYPE, MountError, device_at, prepare
 from .reloading import follow_config, keep_out
 from .shedding import shed_inodes
 from .work_naming import Filesystem
@@ -45,12 +45,13 @@ def serve(config: Config, directory: Path, allow_other: bool, owner: int, on_rea
                 "The system refused the mount. It needs the fuse3 package and access to /dev/fuse; "
                 "--allow-other also needs user_allow_other in /etc/fuse.conf."
             ) from None
+        device = device_at(directory)
         bursts.enable(operations.workers.are_idle)
         try:
             with upkeep(tree, lambda: operations.opens):
                 trio.run(_until_stopped, operations, directory, owner, on_ready)
         finally:
-            pyfuse3.close(unmount=True)
+            pyfuse3.close(unmount=device_at(directory) == device)  # After --force, the place may be another's.
 
 
 async def _until_stopped(operations: Filesystem, directory: Path, owner: int, on_ready: Callable[[], None]) -> None:

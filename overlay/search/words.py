@@ -54,6 +54,8 @@ def terms_of(query: str) -> list[Term]:
         if stems := ANALYZER.analyze(text):
             starts = (_shared_start(*pair) for pair in zip(_plain.analyze(text), stems, strict=True))
             terms.append(Term((phrase or word).lower(), stems, re.compile(r"[^\W_]{0,12}?[\W_]{0,20}".join(starts))))
+        elif any(map(str.isalnum, text)):
+            raise QueryError(f"words of {MAX_WORD} bytes or more are not indexed", "Use grep -rF.")
     if not terms:
         raise QueryError("there is no word to search for", "For symbols alone, use grep -rF.")
     if len(terms) > MAX_TERMS:

@@ -33,7 +33,7 @@ class Child:
         self.limits = limits
         self.scratch = Path(tempfile.mkdtemp(dir=cache_dir, prefix="sql-"))
         self.last_used = time.monotonic()
-        arguments = [str(self.scratch), str(int(limits.memory_limit)), str(int(limits.time_limit))]
+        arguments = [str(self.scratch), str(int(limits.memory_limit))]
         ours, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(

@@ -2,8 +2,10 @@
 
 import difflib
 import hashlib
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import msgspec
 
@@ -60,18 +62,24 @@ class Engine:
 
     def query(self, sql: str, catalog: Catalog, default_source: str = "") -> Iterator[bytes]:
         """Lines of JSON arrays, the first of which names the columns."""
-        with self.children.borrow() as child:
-            query = checked(b"".join(child.ask(Parse(sql))))
-            if _asks_for_tables(query):
-                yield from _table_list(catalog, default_source)
-                return
-            found = {names: _find(names, catalog, default_source) for names in table_names(query)}
+        with (
+            self.children.borrow() as child,
+            tempfile.TemporaryDirectory(dir=child.scratch, ignore_cleanup_errors=True) as inputs,
+        ):
+            parsed = b"".join(child.ask(Parse(sql)))
+            try:
+                query = checked(parsed)
+                if _asks_for_tables(query):
+                    yield from _table_list(catalog, default_source)
+                    return
+                found = {names: _find(names, catalog, default_source) for names in table_names(query)}
+            except QueryError as error:  # A typo need not cost the next query a new child.
+                raise Refused(str(error), error.remedy) from None
             scans = scans_for(query, {names: table for names, (_, table) in found.items()})
             bindings: dict[Names, Binding] = {}
             for names, (schema, table) in found.items():
-                parquet = table.parquet()
-                path = str(parquet) if parquet else self._copy(child, schema, table, scans[table])
-                binding = Binding(names, path, is_parquet=bool(parquet))
+                path = str(self._copy(child, Path(inputs), schema, table, scans[table]))
+                binding = Binding(names, path, is_parquet=path.endswith(".parquet"))
                 if bindings.setdefault(tuple(name.lower() for name in names), binding).path != path:
                     raise QueryError(f"DuckDB cannot tell {'.'.join(names)} from the table that differs only in case")
             try:
@@ -79,13 +87,20 @@ class Engine:
             except Refused as error:
                 raise self._explained(str(error), found) from None
 
-    def _copy(self, child: Child, schema: Schema, table: Table, scan: Scan) -> str:
-        """The path of a DuckDB file that holds at least what `scan` asks for."""
+    def _copy(self, child: Child, inputs: Path, schema: Schema, table: Table, scan: Scan) -> Path:
+        """A file in `inputs` that holds at least what `scan` asks for. No eviction can take it from there."""
         identity = repr((schema.salt, schema.name, table.name, table.version or schema.snapshot))
+        if (parquet := table.parquet()) is not None:
+            path = inputs / _file_name(identity, Scan(), ".parquet")
+            if not (path.exists() or self.blobs.lend_file(path)):
+                with open(path, "wb") as file:
+                    file.writelines(parquet)
+                self.blobs.adopt_file(path)
+            return path
         held = [other for owner, other in self._copies if owner == identity and _covers(other, scan)]
         for candidate in [scan, *held, Scan(ordered=False)]:
-            if path := self.blobs.find_file(_file_name(identity, candidate)):
-                return str(path)
+            if (path := inputs / _file_name(identity, candidate)).exists() or self.blobs.lend_file(path):
+                return path
 
         label = f"{schema.name}.{table.name}"
         columns = [(c.name, c.sql_type) for c in table.columns if scan.columns is None or c.name in scan.columns]
@@ -93,15 +108,18 @@ class Engine:
         remedy = "Filter on its key, name fewer columns, or use the source's own .sql/."
         if not scan.filters and not scan.limit and (table.weight or 0) * len(columns) > COPY_LIMIT * len(table.columns):
             raise QueryError(f"{too_large} of {COPY_LIMIT // 2**20:,} MiB", remedy)
-        draft = child.scratch / "copy.duckdb"
+        path = inputs / _file_name(identity, scan)
         chunks = within(table.rows(scan), COPY_LIMIT, too_large, remedy)
-        list(child.ask(Copy(str(draft), columns), chunks))
+        list(child.ask(Copy(str(path), columns), chunks))
         self._copies = [*self._copies[-REMEMBERED_COPIES:], (identity, scan)]
-        return str(self.blobs.adopt_file(draft, _file_name(identity, scan)))
+        self.blobs.adopt_file(path)
+        return path
 
     def _explained(self, message: str, found: Mapping[Names, tuple[Schema, Table]]) -> Refused:
         if message.startswith(("IO Error", "Serialization Error")):  # A damaged copy: fetch anew next time.
             self.blobs.drop_files(".duckdb")
+        if ".parquet" in message:
+            self.blobs.drop_files(".parquet")
         if not message.startswith("Binder Error"):
             return Refused(message)
         # DuckDB's own candidates come from the few columns that were copied.
@@ -141,5 +159,5 @@ def _covers(held: Scan, wanted: Scan) -> bool:
     return has_columns and held.limit is None and set(held.filters) <= set(wanted.filters)
 
 
-def _file_name(identity: str, scan: Scan) -> str:
-    return hashlib.sha256(ascii((identity, scan)).encode()).hexdigest()[:32] + ".duckdb"
+def _file_name(identity: str, scan: Scan, suffix: str = ".duckdb") -> str:
+    return hashlib.sha256(ascii((identity, scan)).encode()).hexdigest()[:32] + suffix

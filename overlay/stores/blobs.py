@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 import tempfile
 import threading
 import time
@@ -18,6 +19,15 @@ MEMORY = 48 * 1024 * 1024
 CHUNK = 1024 * 1024
 
 
+def _seal(file: int | str | Path) -> None:
+    """Any later write moves the mtime, so damage shows without a pass over the bytes."""
+    os.utime(file, (0, 0))
+
+
+def _is_sealed(file: int | Path) -> bool:
+    return os.stat(file).st_mtime_ns == 0
+
+
 class Blob:
     """Open bytes. They stay readable when the cache drops them."""
 
@@ -27,7 +37,12 @@ class Blob:
         self.data, self.fd = data, fd
 
     def read(self, offset: int, size: int) -> bytes:
-        return os.pread(self.fd, size, offset) if self.fd >= 0 else self.data[offset : offset + size]
+        if self.fd < 0:
+            return self.data[offset : offset + size]
+        data = os.pread(self.fd, size, offset)
+        if not _is_sealed(self.fd):
+            raise SourceError("the cached copy was damaged during the read", "Read it again.")
+        return data
 
     def read_ready(self, offset: int, size: int) -> bytes | None:
         """As `read`, or None if that would wait for the disk."""
@@ -35,7 +50,7 @@ class Blob:
             return self.read(offset, size)
         buffer = bytearray(size)
         with suppress(OSError):
-            if os.preadv(self.fd, [buffer], offset, os.RWF_NOWAIT) == size:
+            if os.preadv(self.fd, [buffer], offset, os.RWF_NOWAIT) == size and _is_sealed(self.fd):
                 return bytes(buffer)
         return None
 
@@ -55,7 +70,10 @@ class Blob:
 
 
 class Blobs:
-    """Several processes may share the folder: a blob appears by a rename, and never changes."""
+    """Several processes may share the folder: a blob appears by a rename, and never changes.
+
+    Files are evicted in order of ctime, which each use moves.
+    """
 
     def __init__(self, folder: Path, limit: int) -> None:
         self.folder, self.limit = folder, limit
@@ -95,22 +113,26 @@ class Blobs:
             return blob
         with suppress(OSError), open(self.folder / digest, "rb") as file:
             if hashlib.file_digest(file, "sha256").hexdigest()[:32] == digest:
+                _seal(file.fileno())
                 self._verified.add(digest)
         return self.open_ready(digest)
 
-    def find_file(self, name: str) -> Path | None:
-        """A file given to `adopt_file`, unless it has been evicted."""
-        try:
-            os.utime(self.folder / name)
-        except OSError:
-            return None
-        return self.folder / name
+    def lend_file(self, link: Path) -> bool:
+        """Link the adopted file of that name, if it is still here unharmed. The link outlasts an eviction."""
+        with suppress(FileNotFoundError):
+            if _is_sealed(kept := self.folder / link.name):
+                link.hardlink_to(kept)
+                return True
+            kept.unlink()
+        return False
 
-    def adopt_file(self, draft: Path, name: str) -> Path:
-        """Move a finished file in, under a name of the caller's own."""
+    def adopt_file(self, file: Path) -> None:
+        """Keep a link to a finished file, under its own name."""
         make_private(self.folder)
-        self._make_room(draft.stat().st_size)
-        return draft.replace(self.folder / name)
+        _seal(file)
+        self._make_room(file.stat().st_size)
+        with suppress(FileExistsError):  # Another query made it too.
+            (self.folder / file.name).hardlink_to(file)
 
     def drop_files(self, suffix: str) -> None:
         for path in self.folder.glob(f"*{suffix}"):
@@ -122,7 +144,10 @@ class Blobs:
         except OSError:
             self._verified.discard(digest)
             return None
-        os.utime(fd)  # Its place in the queue for eviction.
+        if not _is_sealed(fd):
+            os.close(fd)
+            return None
+        os.fchmod(fd, 0o600)  # Moves the ctime alone.
         return Blob(fd=fd)
 
     def _write(self, chunks: Iterable[bytes]) -> tuple[str, int]:
@@ -137,12 +162,16 @@ class Blobs:
                         hasher.update(chunk)
                         size += file.write(chunk)
                 digest = hasher.hexdigest()[:32]
+                _seal(draft)
                 self._make_room(size)
                 os.replace(draft, self.folder / digest)
             except BaseException:
                 Path(draft).unlink(missing_ok=True)
                 raise
         except OSError as error:
+            with suppress(OSError):
+                self._room = 0
+                self._make_room(size)
             raise SourceError(f"cannot write to the cache: {error}", "Free some disk space.") from error
         self._verified.add(digest)
         return digest, size
@@ -157,11 +186,13 @@ class Blobs:
                 with suppress(FileNotFoundError):
                     stat = entry.stat()
                     if not entry.name.startswith("draft-"):
-                        files.append((stat.st_mtime, stat.st_size, entry.name))
-                    elif stat.st_mtime < time.time() - 3600:  # Left by a crash.
+                        files.append((stat.st_ctime, stat.st_size, entry.name))
+                    elif stat.st_ctime < time.time() - 3600:  # Left by a crash.
                         os.unlink(entry)
-            self._room = self.limit // 20
-            excess = sum(length for _, length, _ in files) + size + self._room - self.limit
+            used = sum(length for _, length, _ in files) + size
+            limit = min(self.limit, (used + shutil.disk_usage(self.folder).free) // 2)  # Never fill the disk.
+            self._room = limit // 20
+            excess = used + self._room - limit
             for _, length, name in sorted(files):
                 if excess <= 0:
                     break

@@ -94,7 +94,7 @@ class Crawler:
 
     def _crawl(self) -> None:
         view = self.feed.settled_view()
-        if self._indexed != (view.node, self.index.stamp()):
+        if not (stamp := self.index.stamp()) or self._indexed != (view.node, stamp):
             with self.index.writing() as writer:
                 is_whole = self._visit(writer, view, writer.versions(view.folder_path).get(view.name))
             self._indexed = (view.node if is_whole else None, self.index.stamp())
@@ -107,7 +107,11 @@ class Crawler:
             return True
         try:
             if isinstance(entry, DirectoryFolder):
+                if indexed is not None and not writer.versions(entry.path):  # It may have been a file.
+                    writer.remove(entry.path)
                 return self._visit_folder(writer, entry)
+            if writer.versions(entry.path):  # It was a folder.
+                writer.remove(entry.path)
             text = text_of(entry)
         except Cancelled:
             raise
@@ -117,6 +121,8 @@ class Crawler:
             writer.note(entry.path, node.version if node else None, gap=str(reason))
             return True
         except SourceError:
+            if indexed is not None and not entry.is_folder:
+                writer.remove(entry.path)
             writer.note(entry.path, None, gap=INCOMPLETE if entry.is_folder else UNREADABLE)
             return False
         assert node

@@ -1,6 +1,7 @@
 """The latest failures, for `.errors`."""
 
 import difflib
+import errno
 import logging
 import re
 import threading
@@ -18,6 +19,7 @@ log = logging.getLogger(__name__)
 KEPT = 20
 NAMES_SHOWN = 30
 KEPT_MISSING = 5
+DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EIO)
 
 # What shells, git, editors, interpreters and file managers look for everywhere.
 _PROBE = re.compile(
@@ -59,7 +61,9 @@ class ErrorLog:
 
     def record(self, path: str, error: Exception) -> SourceError:
         """Note a failure, and give it back fit to be shown."""
-        if not isinstance(error, SourceError):
+        if isinstance(error, OSError) and (error.errno in DISK_FAULTS or error.filename):
+            error = SourceError(str(error), "Check the disk and its free space with `ctxfs doctor`, and try again.")
+        elif not isinstance(error, SourceError):
             log.error("%s: %s", path, self.secrets.scrub("".join(traceback.format_exception(error))))
             remedy = "This is a fault in ctxfs or an adapter: please report it, with the log."
             error = SourceError(f"unexpected {type(error).__name__}: {error}", remedy)

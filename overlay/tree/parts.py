@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from overlay.contract import Key, Scan, SourceError
+from overlay.contract.cancel import time_limit
 from overlay.contract.chunks import within
 
 from . import names
@@ -132,5 +133,6 @@ class Part(Leaf):
         folder.last_read = self.number
 
     def _fetch_ahead(self) -> None:
-        with suppress(SourceError):  # Its reader will try again.
+        late = SourceError("reading ahead took too long")
+        with suppress(SourceError), time_limit(self.deadline, late):  # Its reader will try again.
             self.open()[1].close()

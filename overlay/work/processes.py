@@ -1,6 +1,7 @@
 """Who is calling: names for a process, its ancestors and its Unix session that no later process can have."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
@@ -34,6 +35,11 @@ def process(pid: int) -> Process | None:
         return Process(f"process {pid} {int(fields[19])}", int(fields[1]), int(fields[3]), int(fields[19]))
     except (OSError, IndexError):
         return None
+
+
+def ticks_now() -> int:
+    """On the scale of `Process.started`."""
+    return int(time.clock_gettime(time.CLOCK_BOOTTIME) * os.sysconf("SC_CLK_TCK")) if machine() else 0
 
 
 def lineage(first: Process | None) -> Iterator[Process]:

@@ -13,7 +13,7 @@ from overlay.contract import make_private
 from overlay.contract.source import exclusively
 
 from .marks import MAX_ORIGINS, OTHERS
-from .processes import Process, lineage, living, machine, process
+from .processes import Process, lineage, living, machine, process, ticks_now
 
 log = logging.getLogger(__name__)
 
@@ -37,13 +37,13 @@ def reader_name(pid: int) -> str:
 
 
 class Readers:
-    """If its file cannot be used, nothing is known of any writer, and so each counts as unidentified."""
+    """If its file cannot be used, nothing is known of the Unix sessions of that time, so they count as unidentified."""
 
     def __init__(self, data_dir: Path) -> None:
         self.path = data_dir / "readers-1.sqlite"
         self._db: sqlite3.Connection | None = None
         self._lock = threading.Lock()
-        self._is_blind = False
+        self._blind_at: int | None = None  # The last failure, in clock ticks since boot.
         self._writes = 0
         self._recent: dict[int, tuple[float, set[str]]] = {}  # Spares a walk all but a dictionary lookup per file.
 
@@ -68,9 +68,11 @@ class Readers:
             return [UNIDENTIFIED]
         query = "SELECT who, origin, ticks FROM exposures WHERE machine = ? AND who IN (?, ?) ORDER BY rowid"
         rows = self._read(query, machine(), writer.name, f"session {writer.session}")
-        leader = process(writer.session) if rows else None  # An earlier session may have had the same number.
+        # An earlier session may have had the same number.
+        leader = process(writer.session) if rows or self._blind_at is not None else None
+        is_unknown = self._blind_at is not None and not (leader and leader.started > self._blind_at)
         found = [origin for who, origin, ticks in rows if who == writer.name or not leader or ticks >= leader.started]
-        return list(dict.fromkeys(found)) or ([UNIDENTIFIED] if self._is_blind else [])
+        return list(dict.fromkeys(found)) or ([UNIDENTIFIED] if is_unknown else [])
 
     def stamp(self) -> object:
         """Changes whenever `origins_for` may."""
@@ -120,9 +122,9 @@ class Readers:
         return self._db
 
     def _go_blind(self, error: Exception) -> None:
-        if not self._is_blind:
+        if self._blind_at is None:
             log.warning("cannot use %s, so new files in work/ count as untrusted: %s", self.path, error)
-        self._is_blind = True
+        self._blind_at = ticks_now()
 
 
 def _prune(db: sqlite3.Connection) -> None:

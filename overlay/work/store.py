@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shutil
 import stat
 import time
 from collections.abc import Callable, Iterable
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 
 INBOX = "inbox"
 LOG_BYTES = 16 * 2**20  # A longer log moves to the history.
+FULL_DISK = 2**20  # With fewer bytes free, `rm` keeps no version, or it would free nothing.
 
 
 class Store:
@@ -34,6 +36,9 @@ class Store:
     def keep_version(self, place: Place, *, is_leaving: bool = False) -> None:
         """Before a file is overwritten, renamed over or deleted."""
         if (status := self.directory.stat(place)) and self.history.wants(place, status):
+            if is_leaving and shutil.disk_usage(self.directory.top).free < FULL_DISK:
+                log.warning("no version of %s was kept, because the disk is full", shown(place))
+                return
             try:
                 self.history.keep(place, origins_by_place(place), is_leaving=is_leaving)
             except OSError:

@@ -16,7 +16,7 @@ class Saved:
         else:
             path.write_bytes(content.encode() if isinstance(content, str) else content)
         self.file = LocalFile.at(path, conventions=Conventions(**conventions))
-        self.tables = tables_in([self.file], path.parent / ".cache")
+        self.tables = tables_in([self.file])
 
     def rows(self, *columns):
         [table] = self.tables

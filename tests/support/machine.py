@@ -4,7 +4,7 @@ import os
 import socket
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -68,3 +68,27 @@ def serving(command, port, timeout=60, **popen):
         except subprocess.TimeoutExpired:
             process.kill()
             process.wait()
+
+
+class Restartable:
+    """A server with a `port` and an `is_ready`, which a test may stop for a while."""
+
+    @contextmanager
+    def running(self, command, **popen):
+        with ExitStack() as self._stack:
+            self._serving = lambda: serving(command, self.port, **popen)
+            self._start()
+            yield self
+
+    @contextmanager
+    def stopped(self):
+        self.process.send_signal(self.stop_signal)
+        self.process.wait(30)
+        try:
+            yield
+        finally:
+            self._start()
+
+    def _start(self):
+        self.process = self._stack.enter_context(self._serving())
+        eventually(self.is_ready, 60)

@@ -1,6 +1,7 @@
 """A throwaway MariaDB server."""
 
 import shutil
+import signal
 import subprocess
 import tempfile
 from contextlib import contextmanager
@@ -8,12 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from .machine import AS_NOBODY, free_port, serving, shared
+from .machine import AS_NOBODY, Restartable, free_port, shared
 
 SERVER = Path("/usr/sbin/mariadbd")
 
 
-class MariaDb:
+class MariaDb(Restartable):
+    stop_signal = signal.SIGTERM
+
     def __init__(self, folder, port):
         self.folder = folder  # The server may read and write here.
         self.port = port
@@ -29,6 +32,9 @@ class MariaDb:
         )
         assert done.returncode == 0, done.stderr
         return done.stdout
+
+    def is_ready(self):
+        return self.sql("mysql", "select 1")  # This waits until it is.
 
     def create(self, database):
         self.sql("mysql", f"create database `{database}` character set utf8mb4")
@@ -48,8 +54,8 @@ def mariadb_server(*options):
         subprocess.run([*AS_NOBODY, *install], check=True, capture_output=True, cwd=folder)
         place = ["--bind-address=127.0.0.1", f"--port={server.port}", f"--socket={folder}/socket"]
         start = [SERVER, *common, *place, "--innodb-flush-log-at-trx-commit=0", *options]
-        with serving([*AS_NOBODY, *start], server.port, cwd=folder):
-            server.sql("mysql", "drop user if exists ''@localhost")  # This waits until it is ready.
+        with server.running([*AS_NOBODY, *start], cwd=folder):
+            server.sql("mysql", "drop user if exists ''@localhost")
             yield server
 
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 from contextlib import contextmanager
@@ -9,10 +10,12 @@ from pathlib import Path
 
 import pytest
 
-from .machine import AS_NOBODY, eventually, free_port, serving, shared
+from .machine import AS_NOBODY, Restartable, free_port, shared
 
 
-class Postgres:
+class Postgres(Restartable):
+    stop_signal = signal.SIGINT  # SIGTERM would wait for every client to leave.
+
     def __init__(self, programs, port):
         self.programs = programs
         self.port = port
@@ -72,8 +75,7 @@ def postgres_server():
             "-p",
             server.port,
         ]
-        with serving([*AS_NOBODY, *start], server.port, cwd=data):
-            eventually(server.is_ready, 60)
+        with server.running([*AS_NOBODY, *start], cwd=data):
             yield server
 
 

@@ -29,7 +29,9 @@ class Pacer:
 
     def noted_wait(self) -> float:
         with suppress(OSError, ValueError):
-            return min(float(self.note.read_text()) - time.time(), MAX_WAIT)
+            began, seconds = map(float, self.note.read_text().split())
+            if (passed := time.time() - began) >= 0:  # Otherwise the clock has been set back.
+                return min(seconds - passed, MAX_WAIT)
         return 0
 
     def recall(self) -> None:
@@ -39,7 +41,7 @@ class Pacer:
         seconds = min(seconds, MAX_WAIT)
         self.not_before = time.monotonic() + seconds
         with suppress(OSError):
-            self.note.write_text(str(time.time() + seconds))
+            self.note.write_text(f"{time.time()} {seconds}")
 
     def delay(self) -> float:
         budget_free_at = self.sent[0] + self.rate.interval if len(self.sent) == self.rate.limit else 0

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from pathlib import Path
 
 from ..cancel import Cancelled, check_cancelled
 from ..errors import SourceError
@@ -35,8 +34,8 @@ _FORMATS: dict[str, type[Content]] = {
 class FileTable(Table):
     """Nothing is read until a query needs it."""
 
-    def __init__(self, name: str, file: LocalFile, part: str, cache_dir: Path) -> None:
-        self.name, self.file, self.part, self.cache_dir = name, file, part, cache_dir
+    def __init__(self, name: str, file: LocalFile, part: str) -> None:
+        self.name, self.file, self.part = name, file, part
         self.version = ascii((str(file.path), file.version, part))
 
     @property
@@ -57,8 +56,8 @@ class FileTable(Table):
             if left is not None and not scan.filters and (left := left - chunk.count(b"\n")) <= 0:
                 return
 
-    def parquet(self) -> Path | None:
-        return self.content.parquet(self.cache_dir)
+    def parquet(self) -> Iterable[bytes] | None:
+        return self.content.parquet()
 
 
 def is_data(name: str) -> bool:

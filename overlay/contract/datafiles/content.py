@@ -1,7 +1,6 @@
 """What each format supplies for one table."""
 
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from ..table import Column
@@ -36,5 +35,5 @@ class Content:
         """As `Table.rows`, with at least these columns."""
         raise NotImplementedError
 
-    def parquet(self, cache_dir: Path) -> Path | None:
+    def parquet(self) -> Iterable[bytes] | None:
         return None

@@ -165,18 +165,18 @@ class LocalFile:
             yield re.sub(r"(?m)^```\s*\Z", "", piece) if fenced else piece
 
     def _pieces(self, encoding: str) -> Iterator[str]:
-        rest = ""
+        rest: list[str] = []
         try:
             for text in codecs.iterdecode(self.chunks(), encoding):
-                text = rest + text
-                end = text.rfind("\n") + 1 or text.rfind("\r", 0, -1) + 1
-                rest = text[end:]
-                if len(rest) > 256 * CHUNK:
+                if end := text.rfind("\n") + 1 or text.rfind("\r", 0, -1) + 1:
+                    yield "".join([*rest, text[:end]])
+                    rest = []
+                rest.append(text[end:])
+                if sum(map(len, rest)) > 256 * CHUNK:
                     raise self.unreadable("a line is over the limit of 256 MiB")
-                yield text[:end]
         except UnicodeError:
             raise self._unknown_encoding() from None
-        yield rest.removesuffix("\x1a")  # The end-of-file mark of DOS.
+        yield "".join(rest).removesuffix("\x1a")  # The end-of-file mark of DOS.
 
     def unreadable(self, cause: str, remedy: str = "") -> Unreadable:
         return Unreadable(f"{self.path.name} cannot be read as a table: {cause}", remedy)

@@ -6,7 +6,6 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import TypeVar
 
 from .catalog import FileTable, is_data, parts_of
@@ -35,7 +34,7 @@ def unique_names(choices: Mapping[K, Sequence[str]]) -> dict[K, str]:
     return names
 
 
-def tables_in(files: Iterable[LocalFile], cache_dir: Path, prefix: str = "") -> list[FileTable]:
+def tables_in(files: Iterable[LocalFile], prefix: str = "") -> list[FileTable]:
     """The tables in one folder's files: `orders`, or `orders_csv` beside an `orders.json`, or `book_Sheet2`."""
     choices = {
         (file, part): [f"{name}/{part}" for name in (file.inner_name.stem, file.path.name)]
@@ -43,4 +42,4 @@ def tables_in(files: Iterable[LocalFile], cache_dir: Path, prefix: str = "") -> 
         if is_data(file.path.name)
         for part in parts_of(file)
     }
-    return [FileTable(prefix + name, file, part, cache_dir) for (file, part), name in unique_names(choices).items()]
+    return [FileTable(prefix + name, file, part) for (file, part), name in unique_names(choices).items()]

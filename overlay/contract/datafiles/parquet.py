@@ -1,14 +1,10 @@
 """Parquet, which root SQL reads by itself."""
 
-import hashlib
-import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import IO
 
-from ..folders import make_private
 from ..lazy import lazy
 from ..table import Column
 from .content import Content, Shape
@@ -25,19 +21,8 @@ class Parquet(Content):
     def columns(self) -> Sequence[Column]:
         return self._footer[1]
 
-    def parquet(self, cache_dir: Path) -> Path:
-        """A private copy: the file's own path could lead elsewhere by the time that a query opens it."""
-        folder = cache_dir / "parquet" / hashlib.sha256(os.fsencode(self.file.path)).hexdigest()[:32]
-        copy = folder / f"{self.file.version}.parquet"
-        if not copy.exists():
-            make_private(folder)
-            for older in set(folder.glob("*.parquet")) - {copy}:
-                older.unlink(missing_ok=True)
-            with tempfile.TemporaryDirectory(dir=folder) as scratch:
-                with open(draft := Path(scratch, "draft"), "wb") as stream:
-                    stream.writelines(self.file.chunks())
-                draft.replace(copy)
-        return copy
+    def parquet(self) -> Iterator[bytes]:
+        return self.file.chunks()
 
     @lazy
     def _footer(self) -> tuple[int, list[Column]]:

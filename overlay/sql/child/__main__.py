@@ -2,9 +2,10 @@
 
 import os
 import resource
+import select
 import shutil
-import signal
 import sys
+import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -19,7 +20,7 @@ from .running import run
 MAX_SPILL = "8GiB"
 
 
-def serve(parent: Connection, scratch: str, memory: int, seconds: int) -> None:
+def serve(parent: Connection, scratch: str, memory: int) -> None:
     settings: dict[str, str | bool | int | float | list[str]] = {
         "memory_limit": f"{memory // 2}B",  # Only a hint: past it DuckDB spills what it can.
         "threads": max(1, min(os.cpu_count() or 1, 8, memory // 2**28)),
@@ -38,14 +39,12 @@ def serve(parent: Connection, scratch: str, memory: int, seconds: int) -> None:
         if not parent.poll(IDLE_SECONDS):
             return
         request: Request = msgspec.json.decode(parent.recv_bytes(), type=Request)
-        signal.alarm(seconds + 5)  # In case the daemon dies before it can stop us.
         try:
             for chunk in answer(database, request, parent, scratch):
                 parent.send_bytes(DATA + chunk)
             parent.send_bytes(DONE)
-        except (duckdb.Error, msgspec.DecodeError, MemoryError) as error:
+        except (duckdb.Error, msgspec.DecodeError, MemoryError, OSError) as error:
             parent.send_bytes(FAILED + (str(error) or "Out of Memory").encode(errors="replace"))
-        signal.alarm(0)
         if not isinstance(request, Parse):
             database.close()
             database = None
@@ -56,14 +55,29 @@ def answer(database: duckdb.DuckDBPyConnection, request: Request, parent: Connec
         serialize = "select json_serialize_sql(?, skip_null := true, skip_empty := true)"
         return [database.execute(serialize, [request.sql]).fetchall()[0][0].encode()]
     if isinstance(request, Copy):
-        make_copy(database, request, iter(parent.recv_bytes, b""), f"{scratch}/cells")
+        chunks = iter(parent.recv_bytes, b"")
+        try:
+            make_copy(database, request, chunks, f"{scratch}/cells")
+        finally:
+            for _ in chunks:  # The parent hears of a failure only once it has sent them all.
+                pass
         return []
     return run(database, request)
 
 
+def end_with_parent(scratch: str) -> None:
+    """Also in the midst of a query."""
+    hang_up = select.poll()
+    hang_up.register(0, select.POLLHUP)
+    hang_up.poll()
+    shutil.rmtree(scratch, ignore_errors=True)
+    os._exit(0)
+
+
 if __name__ == "__main__":
+    threading.Thread(target=end_with_parent, args=[sys.argv[1]], daemon=True).start()
     try:
         with suppress(EOFError, ConnectionError):
-            serve(Connection(0), sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))
+            serve(Connection(0), sys.argv[1], int(sys.argv[2]))
     finally:
         shutil.rmtree(sys.argv[1], ignore_errors=True)

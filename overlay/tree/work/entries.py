@@ -160,7 +160,7 @@ class Work:
         return [StoredFile(self.store, *found) for found in self.store.directory.files(place, suffix=suffix)]
 
     def tables(self, files: Iterable[StoredFile]) -> dict[Table, StoredFile]:
-        return dict(tables_of(files, self.tree.config.cache_dir / "work"))
+        return dict(tables_of(files))
 
     def entry(self, file: StoredFile) -> WorkFile:
         return WorkFile(WorkFolder(self, file.place[:-1]), file.name, file)

@@ -4,7 +4,6 @@ import os
 import stat
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from pathlib import Path
 
 from overlay.contract import Directory, File, Node, lazy
 from overlay.contract.datafiles import FileTable, LocalFile, is_data, tables_in, unique_names
@@ -65,7 +64,7 @@ def content_version(status: os.stat_result) -> str:
     return f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}"
 
 
-def tables_of(files: Iterable[StoredFile], cache_dir: Path) -> Iterator[tuple[FileTable, StoredFile]]:
+def tables_of(files: Iterable[StoredFile]) -> Iterator[tuple[FileTable, StoredFile]]:
     """`orders` for orders.csv, and `q1.orders` for q1/orders.csv."""
     folders: dict[Place, dict[LocalFile, StoredFile]] = {}
     for each in files:
@@ -77,4 +76,4 @@ def tables_of(files: Iterable[StoredFile], cache_dir: Path) -> Iterator[tuple[Fi
         names |= unique_names({place: [place[-1]] for place in above if place[:-1] == parent})
     for place, stored in folders.items():
         prefix = "".join(f"{names[place[: depth + 1]]}." for depth in range(len(place)))
-        yield from ((table, stored[table.file]) for table in tables_in(stored, cache_dir, prefix))
+        yield from ((table, stored[table.file]) for table in tables_in(stored, prefix))

@@ -1,0 +1,3 @@
+from tests.http.conftest import api
+
+__all__ = ["api"]
