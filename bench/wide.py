@@ -144,7 +144,8 @@ def measure(folder, case, size):
         memory = peak_megabytes(mount)
     command = f"{BIN}/ctxfs sql -c {mount.config} {shlex.quote(case.query)} | tail -1"
     times["CLI"] = Contender("CLI", command, cold).time(str(size))
-    check = f"cd {folder}/out; {case.script.rpartition('>&2; ')[2]}" if ".sql/" not in case.script else f"echo {size}"
+    same_files = f"cmp ../files/t.* untrusted/s/t.* && echo {size}"
+    check = f"cd {folder}/out; {same_files if '.sql/' in case.script else case.script.rpartition('>&2; ')[2]}"
     times["export"] = Contender("export", f"{BIN}/ctxfs export -c {mount.config} {folder}/out >&2; {check}", cold).time(
         str(size)
     )
