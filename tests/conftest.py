@@ -4,12 +4,18 @@ from contextlib import ExitStack
 import pytest
 from hypothesis import settings
 
+from tests.support.effort import IS_LONG, TIMES
 from tests.support.trees import Mount, open_tree, write_config
 
 pytest_plugins = ["tests.support.postgres"]
 
-settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=100)
-settings.load_profile("quick")
+settings.register_profile("ours", derandomize=not IS_LONG, deadline=None, database=None, max_examples=100 * TIMES)
+settings.load_profile("ours")
+
+
+def pytest_collection_modifyitems(config, items):
+    for item in items if IS_LONG else ():
+        item.add_marker(pytest.mark.timeout(float(config.getini("timeout")) * TIMES))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,9 +1,10 @@
 import re
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.effort import examples
 from tests.support.indexes import assert_within_budget, commands, links
 from tests.support.memory import Data, Doc, collection, memory_tree
 
@@ -36,7 +37,7 @@ def test_any_document_is_a_few_index_reads_away(tmp_path, count, reads):
         assert max(reached.values()) == reads
 
 
-@settings(max_examples=40)
+@examples(40)
 @given(st.integers(0, 70), st.text(min_size=1, max_size=20), st.integers(1, 60))
 def test_pages_stay_within_budget_whatever_the_names(tmp_path_factory, count, text, times):
     files = [Data(f"{n}{text * times}", b"", title=text * times) for n in range(count)]

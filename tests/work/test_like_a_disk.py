@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from tests.support.effort import seeds
 from tests.support.machine import eventually
 
 
@@ -54,7 +55,7 @@ def random_step(pick):
     )
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("CTXFS_SEEDS", 8))))
+@pytest.mark.parametrize("seed", seeds(8))
 def test_random_operations_agree_with_the_local_disk(shared_mount, tmp_path, seed):
     pick, sides = random.Random(seed), [(shared_mount.path / f"work/{seed}", {}), (tmp_path / "disk", {})]
 
