@@ -46,7 +46,7 @@ class Guard:
         self._pattern = re.compile(
             rf"(?P<space>[ \t\r\n\f]+)|(?P<comment>{grammar.line_comment}|/\*(?:(?!/\*).)*?\*/)"
             rf"|(?P<string>{grammar.string})|(?P<quoted>{grammar.quoted_name})"
-            r"|(?P<number>0x[0-9a-fA-F]+|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)(?![\w$])"
+            r"|(?P<number>0x[0-9a-fA-F]+|(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)(?![\w$])"
             r"|(?![0-9]|[uU]&['\"]|[eE]')(?P<word>\w[\w$]*)"
             rf"|(?!/\*)(?P<symbol>[{re.escape(grammar.symbols)}])|(?P<unknown>.)",
             re.DOTALL,
@@ -62,15 +62,16 @@ class Guard:
         """Raises QueryError with what is wrong."""
         if len(sql) > MAX_CHARACTERS or re.search(r"[\0\ud800-\udfff]", sql):
             raise QueryError(f"a query must be UTF-8 text of at most {MAX_CHARACTERS:,} characters, with no NUL")
-        tokens = list(self._tokens(sql))
-        while tokens and tokens[-1].text == ";":
-            tokens.pop()
-        for token in tokens:
-            if token.kind == "unknown":
+        tokens = []
+        for token in self._tokens(sql):
+            if token.kind == "unknown":  # At once: each unclosed quote costs a pass over the rest.
                 raise QueryError(
                     f"cannot read the query at {sql[token.start : token.start + 20]!r}",
                     "Close each quote and comment. Use plain '...' strings, and no variable or nested comment.",
                 )
+            tokens.append(token)
+        while tokens and tokens[-1].text == ";":
+            tokens.pop()
         tree = self._parse(tokens)
         relations = [relation for table in tree.find_all(exp.Table) if (relation := self._relation(table))]
         fields = {self._name(t) for before, t in pairwise(tokens) if before.text == "."}

@@ -30,9 +30,12 @@ class Document:
         except yaml.MarkedYAMLError as error:  # Its own text would quote the line, which may hold a password.
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             hint = " Indent with spaces, not tabs." if "\\t" in str(error.problem) else ""
-            raise BadConfig(f"{name}:{line}: not valid YAML: {error.problem}.{hint}") from None
+            problem = re.sub(r"(alias|tag handle) .*", r"\1 (put the value in quotes)", str(error.problem))
+            raise BadConfig(f"{name}:{line}: not valid YAML: {problem}.{hint}") from None
         except yaml.reader.ReaderError as error:
             raise BadConfig(f"{name}: not UTF-8 text ({error.reason}). Save it as UTF-8.") from None
+        except (ValueError, OverflowError):
+            raise BadConfig(f"{name}: a \\U escape is no character. Put text with a \\ in single quotes.") from None
         except RecursionError:
             raise BadConfig(f"{name}: nested more than {MAX_DEPTH} levels deep.") from None
 
@@ -57,7 +60,14 @@ class Document:
             return _WORDS[node.value.lower()]
         if not node.style and re.fullmatch(r"-?(0|[1-9][0-9]{0,30})(\.[0-9]+)?", node.value):
             return float(node.value) if "." in node.value else int(node.value)
-        return _VARIABLE.sub(lambda match: self.expand(match, path), node.value)
+        return self._text(_VARIABLE.sub(lambda match: self.expand(match, path), node.value), path)
+
+    def _text(self, text: str, path: KeyPath) -> str:
+        """JSON writes a character such as an emoji as two escapes, which PyYAML leaves apart."""
+        joined = text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+        if re.search(r"[\0\ud800-\udfff]", joined):
+            raise self.error(path, "holds a NUL or is not UTF-8. Put text with a \\ in single quotes.")
+        return joined
 
     def _mapping(self, node: yaml.MappingNode, path: KeyPath) -> dict[str, Any]:
         merged: dict[str, Any] = {}
@@ -66,6 +76,7 @@ class Document:
             key = key_node.value
             if not isinstance(key, str):
                 raise self.error(path, "a key must be a word. Put quotes around values that hold { or [.")
+            key = self._text(key, path)
             self.lines[(*path, key)] = key_node.start_mark.line + 1
             if key in own:
                 raise self.error((*path, key), "given twice. Remove or rename one.")

@@ -1,6 +1,7 @@
 """Checks a part of the config against its `Options`, and words the errors for people."""
 
 import difflib
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -28,7 +29,7 @@ def validate(document: Document, path: KeyPath, value: Any, schema: type[T], bas
             return kind.parse(raw)
         if not isinstance(raw, str) or not raw:
             raise ValueError("expected a path")
-        return base_dir / Path(raw).expanduser()
+        return base_dir / os.path.expanduser(raw)  # As in a shell, `~name` stays if there is no such user.
 
     try:
         return msgspec.convert(value, schema, strict=False, dec_hook=custom)

@@ -12,7 +12,7 @@ class _Quantity(float):
 
     @classmethod
     def parse(cls, value: object) -> Self:
-        match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([a-z]*)", str(value).strip().lower())
+        match = re.fullmatch(r"(\d{1,18}(?:\.\d+)?)\s*([a-z]*)", str(value).strip().lower())
         if not match or match[2] not in cls.units:
             raise ValueError(f"{value!r} is not {cls.example}")
         return cls(float(match[1]) * cls.units[match[2]])

@@ -17,6 +17,7 @@ MARKER = "INCOMPLETE--see-README"
 
 _AWKWARD = re.compile(r"^[.-]|[^\w.+@=-]")
 _RESERVED = re.compile(rf"(source\.)*(README(\.\d+)?\.md|{MARKER}.*)", re.IGNORECASE)
+_IN_NO_NAME = re.compile(r"[\0\ud800-\udc7f\udd00-\udfff]")  # The other surrogates stand for bytes.
 _WORD = re.compile(r"[^\W_]+")
 
 
@@ -31,6 +32,11 @@ def escape(text: str) -> str:
 
 def unescape(name: str) -> str:
     return "" if name == "%" else unquote(name, errors="surrogatepass")
+
+
+def is_name(text: str) -> bool:
+    """Whether a kernel could pass it. A link in a note, or a path sent by MCP, can hold anything."""
+    return not _IN_NO_NAME.search(text)
 
 
 def cut(text: str, limit: int) -> str:

@@ -22,6 +22,7 @@ from .feed import Feed
 from .folder import Folder
 from .index import Intro, Item, Line
 from .locating import locate_folder
+from .names import is_name
 from .queries import Queries
 from .scope import Scope, Service, Stores
 from .searches import Searches
@@ -150,7 +151,7 @@ class Tree(Folder):
     def resolve(self, path: str) -> Entry:
         entry: Entry = self
         for name in filter(None, posixpath.normpath(f"/{path}").split("/")):
-            child = entry.lookup(name) if isinstance(entry, Folder) else None
+            child = entry.lookup(name) if isinstance(entry, Folder) and is_name(name) else None
             if child is None:
                 raise NotFound(path, entry.path, name, entry.names() if isinstance(entry, Folder) else None)
             entry = child

@@ -82,7 +82,7 @@ class Directory:
             with self.folder(place[:-1]) as folder:
                 return os.lstat(place[-1] if place else ".", dir_fd=folder)
         except OSError as error:
-            if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+            if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG):
                 return None
             raise
 

@@ -35,7 +35,7 @@ def note_in(file: LocalFile) -> Note:
         fields = yaml.load(match[1], yaml.BaseLoader) if match and match[1] else {}
     except SourceError as error:
         return Note(problem=str(error))
-    except (yaml.YAMLError, RecursionError) as error:
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:  # The last two: "\U99999999".
         mark = getattr(error, "problem_mark", None)
         where = f" at line {mark.line + 2}" if mark else ""
         return Note(problem=f"its front matter is not valid YAML{where}: put quotes around a value with : or [")
