@@ -1,9 +1,11 @@
 """Trino's protocol: post a statement, then follow its pages. A page comes at least once a second."""
 
+import re
 import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import Any
+from urllib.parse import urlsplit
 
 import msgspec
 import requests
@@ -25,11 +27,32 @@ FAULTS = (exceptions.Error, exceptions.HttpError, OSError, ValueError, KeyError)
 MISTAKES = {"COLUMN_NOT_FOUND": UnknownColumn, "PERMISSION_DENIED": Denied}
 
 
+class Http(requests.Session):
+    """The client would take credentials to any `nextUri`, and sleep through any Retry-After."""
+
+    def __init__(self, ca_file: str | None) -> None:
+        super().__init__()
+        self.ca_file, self.origin = ca_file, ""
+
+    def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
+        url = urlsplit(request.url or "")
+        origin = f"{url.scheme}://{url.hostname}:{url.port or (443 if url.scheme == 'https' else 80)}"
+        self.origin = self.origin or origin
+        if origin != self.origin and "Authorization" in request.headers:
+            remedy = "If a proxy is in front of it, set http-server.process-forwarded=true on the server."
+            raise SourceError(f"Trino pointed to {origin[:100]!r}, which must not get the credentials", remedy)
+        if self.ca_file:  # REQUESTS_CA_BUNDLE would win over the session's own `verify`.
+            options["verify"] = self.ca_file
+        response = super().send(request, **options)
+        if response.status_code == 429 and not re.fullmatch("[0-5]", response.headers.get("Retry-After", "0")):
+            raise SourceError("Trino asks us to slow down", "Try again later.")
+        return response
+
+
 class TrinoSession(Session):
     def __init__(self, address: Address, is_secure: bool, catalog: Catalog, secrets: Secrets) -> None:
         self._catalog, self._secrets, self._seconds = catalog, secrets, STATEMENT_SECONDS
-        self._http = requests.Session()
-        self._http.verify = address.options.get("ssl_ca", True)
+        self._http = Http(address.options.get("ssl_ca"))
         login: auth.Authentication | None = None
         if token := address.options.get("token"):
             login = auth.JWTAuthentication(token)
@@ -95,7 +118,7 @@ class TrinoSession(Session):
             raise SourceError(message, "Check the url, and that the server is running.") from None
         finally:
             if next_uri:
-                with suppress(*FAULTS):
+                with suppress(SourceError, *FAULTS):
                     request.delete(next_uri)
 
     def catalog(self) -> list[Relation]:
