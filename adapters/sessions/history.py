@@ -3,10 +3,10 @@
 import msgspec
 
 from .entry import Entry, Place
-from .model import Record, Usage
+from .model import Call, Image, Part, Record, Result, Usage
 from .redact import clean
 from .render import Renderer, RenderState, excerpt, word
-from .store import hashed
+from .store import digest, hashed
 
 _UNIQUE_ID = 32  # Characters. A shorter id may be in two sessions by chance.
 
@@ -17,6 +17,18 @@ class State(msgspec.Struct):
     reply: int = 0  # The latest reply up to there.
     is_copying: bool = False  # So far the records were those of the session in `shares_with`.
     copied: int = 0  # How many messages they made. Their tokens are that session's.
+
+
+def _content(part: Part) -> str:
+    """Its hash is stored. A `repr` would change with the names of fields, and with Python's version of Unicode."""
+    match part:
+        case Call():
+            return f"{part.id}\0{part.tool}\0{part.arguments}"
+        case Result():
+            return f"{part.call_id}\0{part.text}"
+        case Image():
+            return digest(part.data)
+    return part.text
 
 
 class History:
@@ -92,7 +104,7 @@ class History:
 
     def _key_by_content(self, record: Record) -> int:
         """The third "continue" is the same record whenever the file is read."""
-        content = hashed(repr([record.time, *(message.part for message in record.messages)]))
+        content = hashed("\0".join([record.time, *(_content(message.part) for message in record.messages)]))
         return hashed(f"{content} {self.entry.count_occurrence(self.file, content)}")
 
     def _branch_from(self, record_id: str) -> None:

@@ -5,12 +5,19 @@ times faster than for alternatives. A token keeps its prefix, so a reader can te
 """
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
-from overlay.contract import visible
+from overlay.contract import Secrets, visible
+
+_DISTINCTIVE = 12  # Characters. A shorter password may be a word, which the archive would lose for good.
+_known: ContextVar[tuple[str, ...]] = ContextVar("known", default=())
 
 _TOKEN = r"[\w-]{20,}"
 _BASE64 = r"[A-Za-z0-9+/=]"
 _VALUE = r"""(\\?["']? ?[:=] ?\\?["']?)(?=[\w.~+/-]{0,60}\d)[\w.~+/=-]{20,}"""  # Of a field in a login file.
+_IN_VALUE = r"""(?:[^\s"'\\&`]|`(?=\w))"""  # A backtick that closes a span of code is not.
 _STARTS_WORD = r"(?:(?<![A-Za-z0-9]{0})|(?<=\\[nrt]{0}))"  # Also after an escape in raw JSON.
 
 
@@ -41,14 +48,28 @@ _RULES = [
         (rf"ecret(_access_key|AccessKey|(?<=lient_secret)|(?<=lientSecret)){_VALUE}", r"ecret\1\2[redacted]"),
         (
             r"=(?<=[YNTDyntd]=)(?:(?<=_KEY=)|(?<=TOKEN=)|(?<=SECRET=)|(?<=PASSWORD=)|(?<=[?&]password=)"
-            r"|(?<=[?&_]token=)(?=[\w.-]{0,40}\d)|(?<=[?&]api_key=))([\"']?)[\w+/][^\s\"'\\&]{7,}",
+            r"|(?<=[?&_]token=)(?=[\w.-]{0,40}\d)|(?<=[?&]api_key=))([\"']?)"
+            rf"(?=[\w+/]{_IN_VALUE}{{7}}){_IN_VALUE}+(?<![)\]}}>,;.])",
             r"=\1[redacted]",
         ),
     ]
 ]
 
 
+@contextmanager
+def also_redacting(secrets: Secrets) -> Iterator[None]:
+    """The config's own credentials, whatever their shape."""
+    spellings = (secrets.of_all_sources or secrets).spellings
+    token = _known.set(tuple(spelling for spelling in spellings if len(spelling) >= _DISTINCTIVE))
+    try:
+        yield
+    finally:
+        _known.reset(token)
+
+
 def redact(text: str) -> str:
+    for secret in _known.get():
+        text = text.replace(secret, "[redacted]")
     for pattern, replacement in _RULES:
         if pattern.search(text):  # Cheaper than a `sub` that finds nothing.
             text = pattern.sub(replacement, text)

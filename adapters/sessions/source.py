@@ -25,6 +25,7 @@ from .layout import Archive
 from .locating import addresses, session_at, sessions_with_id
 from .placing import place_sessions
 from .projects import Projects
+from .redact import also_redacting
 from .session import Shelf
 from .store import Store, hashed
 from .tables import tables_of
@@ -66,7 +67,7 @@ class SessionsSource(Source):
     def load(self) -> Snapshot:
         started, found = time.time(), self.finder.find()
         if found.files != self._synced or self.store.query(_NO_LONGER_LIVE, started):
-            with self.context.sole_writer(), self.store.writing() as db:
+            with self.context.sole_writer(), self.store.writing() as db, also_redacting(self.context.secrets):
                 self._sync(db, found, started)
         self._problems = found.problems + [
             f"{path} does not exist: correct `paths` in the config"

@@ -3,10 +3,11 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from overlay.contract import FRAME_BYTES, visible
+from tests.support.effort import examples
 
 from .support import SESSION, Archive, calls, headings, lines, record, result, says, user
 
@@ -115,6 +116,13 @@ def test_credentials_never_reach_the_store(archive, text):
     assert not any(b"a1B2a1B2" in path.read_bytes() for path in archive.context.data_dir.iterdir())
 
 
+@pytest.mark.parametrize("around", ["`{}` it", "`{}`, and", "`{}`-like", "({})", "<{}>.", "```{}```", "{}; ls"])
+@pytest.mark.parametrize("secret", [BODY, f"a)b`c.{BODY}"])
+def test_redaction_leaves_what_closes_a_value(archive, around, secret):
+    archive.append(user(around.format(f"API_TOKEN={secret}")))
+    assert around.format("API_TOKEN=[redacted]") in archive.page()
+
+
 def test_ordinary_text_is_not_redacted(archive):
     text = "task-runner-with-a-very-long-name http://h:80/a@b API_KEY=$OTHER_KEY Bearer authentication"
     archive.append(user(text))
@@ -127,7 +135,7 @@ TEXTS = st.lists(st.tuples(PIECES, st.sampled_from([1, 3, 9000])), min_size=1, m
 )
 
 
-@settings(max_examples=40)
+@examples(40)
 @given(st.lists(TEXTS, min_size=1, max_size=4), st.lists(st.floats(0, 1), max_size=3))
 def test_pages_are_bounded_whole_and_the_same_however_the_file_grew(texts, cuts):
     data = lines(*(says(text, f"r{index // 2}") for index, text in enumerate(texts)))
