@@ -66,6 +66,9 @@ def _alternatives(path: str) -> list[list[str]]:
 
 
 def _step(value: Any, name: str) -> Iterable[Any]:
+    if isinstance(value, dict) and "=" in name and name not in value:
+        field, _, wanted = name.partition("=")
+        return [value] if value.get(field) == wanted else ()
     if isinstance(value, dict):
         return value.values() if name == "*" else [value[name]] if name in value else ()
     if isinstance(value, list) and re.fullmatch(r"\*|-?[0-9]+", name):

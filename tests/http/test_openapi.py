@@ -14,6 +14,8 @@ from tests.support.gitea import gitea
 from tests.support.machine import free_port, serving, shared
 from tests.support.trees import Mount, ctxfs
 
+from .support import records, reply
+
 TEXT, NUMBER = {"type": "string"}, {"type": "integer"}
 FILES = "type: files\npath: .\n"
 
@@ -278,3 +280,17 @@ def test_a_refused_source_changes_nothing(tmp_path, text, name, keys, cause):
     with pytest.raises(BadConfig, match=cause):
         add_source(config, name, keys)
     assert config.read_text() == text
+
+
+@pytest.mark.parametrize("first", [0, 1])
+@pytest.mark.parametrize("count", [0, 1, 3, 4])
+@pytest.mark.parametrize("total", [{}, {"totalPages": NUMBER}])
+def test_no_page_is_lost_where_the_spec_does_not_say_how_they_count(write, api, make_source, first, count, total):
+    def page(handler):
+        start = (int(handler.query.get("page", first)) - first) * 2
+        reply({"content": things[start : start + 2], "totalPages": (count + 1) // 2})(handler)
+
+    things, api.routes["/things?*"] = [{"id": n} for n in range(count)], page
+    (resource,) = write(spec({"/things": get(shape(content=many(), **total), query("page"))}))[0]["resources"]
+    snapshot = make_source(api.config(resource)).load()
+    assert records(snapshot, "things") == things and not snapshot.root.problem

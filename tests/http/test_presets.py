@@ -7,9 +7,11 @@ import pytest
 
 from overlay.config import BadConfig, load_config
 from overlay.contract import SourceError
+from overlay.tree import NotFound
 from tests.support.trees import write_config
 
 from . import vendors
+from .support import reply
 from .vendors import LONG_AGO, TOKEN, now, running
 
 
@@ -49,6 +51,20 @@ def test_a_github_pull_request_shows_once_with_its_comments_and_reviews(make_tre
         assert marks(tree) == ["c1", "c2", "c4", "i1", "i2", "i3", "line", "pull", "review"]
         (pull,) = (text for path, text in documents(tree).items() if path.startswith("pulls/"))
         assert "mark-c4" in pull and "- verdict: APPROVED" in pull and "- file: a.py\n- line: 9" in pull
+
+
+def test_github_is_left_alone_for_a_minute_after_a_secondary_limit(make_tree, api):
+    api.routes["/repos/acme/api/issues?*"] = reply({"message": "You have exceeded a secondary rate limit."}, 403)
+    with pytest.raises(SourceError, match=r"waiting [3-6]\d s"):
+        make_tree(api=source("github", api, repos=["acme/api"])).cat("untrusted/api/.refresh")
+    assert len(api.requests) == 1
+
+
+def test_slack_saying_that_there_is_more_without_a_cursor_is_an_error(make_tree, api):
+    for method in ("users.list", "conversations.list"):
+        api.routes[f"/{method}"] = reply({"ok": True, "members": [], "channels": [], "has_more": True})
+    with pytest.raises(SourceError, match="has no cursor"):
+        make_tree(api=source("slack", api)).cat("untrusted/api/.refresh")
 
 
 def test_a_new_reply_to_a_year_old_slack_thread_appears_within_the_ttl(make_mount):
@@ -116,6 +132,27 @@ def test_linear_fetches_only_what_changed_and_sits_out_throttling(make_tree, lin
     assert linear.asked[0][1]["variables"]["filter"]["team"] == {"key": {"in": ["ENG"]}}
 
 
+@pytest.mark.parametrize("teams", [["ENH"], ["ENG", "ENH"]])
+def test_a_mistyped_linear_team_is_an_error(make_tree, linear, teams):
+    tree = make_tree(api=source("linear", linear, teams=teams))
+    for path in ("untrusted/api/.refresh", ".sql/select count(*) from api.issues"):
+        with pytest.raises(SourceError, match="no team ENH"):
+            tree.cat(path)
+
+
+def test_a_linear_issue_that_moves_keeps_its_old_path(make_mount, linear):
+    mount = make_mount(api=source("linear", linear))
+    for number, issue in enumerate(linear.records["issues"], 1):  # The last takes its folder with it.
+        old = f"untrusted/api/issues/ENG-0-99/ENG-{number}-slow.md"
+        assert f"mark-i{number}" in mount.sh(f"cat untrusted/api/.refresh {old}")
+        issue |= {"identifier": f"OPS-{number}", "previousIdentifiers": [f"ENG-{number}"], "updatedAt": now()}
+        issue["title"] = "Moved"
+        assert "# Moved" in mount.sh(f"cat untrusted/api/.refresh {old}")
+    assert mount.sh("ls untrusted/api/issues").split() == ["OPS-0-99", "README.md"]
+    assert "OPS-2-moved.md" in mount.sh("cat .locate/ENG-2")
+    assert mount.run("cat untrusted/api/issues/ENG-0-99/ENG-4-slow.md").returncode == 1
+
+
 def test_linear_deletions_arrive_with_the_full_pass(make_tree, linear):
     tree = make_tree(api=source("linear", linear, full_sync_every=0))
     assert len(marks(tree)) == 6
@@ -148,6 +185,16 @@ def test_jira_gives_issues_with_their_comments_and_then_only_changes(make_tree, 
     jira.asked.clear()
     assert marks(tree) == ["c1", "c2", "c3", "i1", "i2", "new"]
     assert len(jira.asked) == 3
+
+
+def test_a_jira_issue_that_moved_keeps_its_old_path(make_tree, jira):
+    edits = [{"field": "Key", "fromString": "OLD-7"}, {"field": "Epic Link", "fromString": "OLD-8"}]
+    jira.issues[1]["changelog"] = {"histories": [{"items": edits}]}
+    tree = make_tree(api=source("jira", jira, projects=["ENG"], email="a@example.com"))
+    assert len(documents(tree)) == 3 and "mark-i2" in tree.cat("untrusted/api/issues/OLD/OLD-0-99/OLD-7-slow.md")
+    assert any(arguments.get("expand") == "changelog" for _, arguments in jira.asked)
+    with pytest.raises(NotFound):
+        tree.cat("untrusted/api/issues/OLD/OLD-0-99/OLD-8-slow.md")
 
 
 def test_a_revoked_jira_token_does_not_pass_for_an_empty_project(make_tree, jira):

@@ -113,6 +113,7 @@ class LinearRelay:
 
     def answer(self, path, arguments, headers):
         unknown = r", \$filter: \w+|, filter: \$filter[^)]*| estimate| trashed| parent \{ \w+ \}|(?<=body) url"
+        unknown += r"|, \$teams[^)]*|teams\(.*?\} \}| previousIdentifiers"
         query = re.sub(r"first: \d+(?=, after)", "first: 2", re.sub(unknown, "", arguments["query"]))
         reply = self.http.post(path, json={"query": query, "variables": {"after": arguments["variables"].get("after")}})
         return reply.status_code, reply.json()

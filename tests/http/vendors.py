@@ -117,7 +117,8 @@ class Linear:
         records = [record for record in self.records[name] if seconds(record["updatedAt"]) >= since]
         nodes, following = page_of(records, variables.get("after"))
         info = {"hasNextPage": bool(following), "endCursor": following or "end"}
-        return 200, {"data": {"page": {"nodes": nodes, "pageInfo": info}}}
+        teams = [{"key": "ENG"}] * ("ENG" in variables.get("teams", {"key": {"in": ["ENG"]}})["key"]["in"])
+        return 200, {"data": {"teams": {"nodes": teams}, "page": {"nodes": nodes, "pageInfo": info}}}
 
 
 class Jira:

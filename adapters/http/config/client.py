@@ -19,11 +19,15 @@ class Rule(Options, kw_only=True):
     equals: Scalar | None = None
     contains: str = ""
     same_as: str = ""  # Another path.
+    lacks: Scalar | None = None
     message_path: str = ""
+    message: str = ""
 
     def holds(self, data: Any) -> bool:
         wanted = pick(data, self.same_as) if self.same_as else self.equals
         values = [value for value in pick_all(data, self.path) if value is not None]
+        if self.lacks is not None:
+            return self.lacks not in values
         if self.contains:
             return any(self.contains.lower() in str(value).lower() for value in values)
         return wanted in values if self.same_as or wanted is not None else any(values)
@@ -63,7 +67,7 @@ class Offset(Options, kw_only=True, tag_field="type", tag="offset"):
 
 
 class PageNumber(Options, kw_only=True, tag_field="type", tag="page_number"):
-    base_page: int = 1
+    base_page: int | None = None  # Unknown: the first request names no page, and the second names 1.
     page_param: str = "page"
     total_path: str = ""  # The number of pages.
 
@@ -84,6 +88,7 @@ class ClientConfig(Options, kw_only=True):
     error_when: Rules = []
     throttled_when: Rules = []
     rate: Rate = field(default_factory=Rate)
+    backoff: Duration = Duration(0)  # The least wait after throttling that names none.
     timeout: Duration = Duration(30)
     max_response_size: Size = Size(64 * 2**20)
     max_pages: int = 100_000

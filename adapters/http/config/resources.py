@@ -66,6 +66,7 @@ class Child(Text, kw_only=True):
 class DocumentConfig(Text, kw_only=True):
     title: str = "title"
     id: str = ""  # For the file's name, in place of the key.
+    former_ids: str = ""  # Those that it had before it moved, such as ENG-12.
     updated: str = "updated_at"
     url: str = "html_url"
     children: list[Child] = []
@@ -81,7 +82,7 @@ class Extract(Options, kw_only=True):
     def __post_init__(self) -> None:
         try:
             re.compile(self.pattern)
-        except re.error as error:
+        except (re.error, OverflowError, RecursionError) as error:
             raise ValueError(f"the pattern is not a regular expression: {error}") from None
 
 

@@ -6,11 +6,22 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from urllib.parse import quote
 
-from overlay.contract import FRAME_BYTES, Directory, Document, Example, Node, lazy, plural, split_text, visible
+from overlay.contract import (
+    FRAME_BYTES,
+    Directory,
+    Document,
+    Example,
+    Node,
+    bucket_for,
+    lazy,
+    plural,
+    split_text,
+    visible,
+)
 
 from ..config.resources import DocumentConfig
 from ..records import parse, pick, text_of, time_of
-from .filing import id_of
+from .filing import bucket_of, folder_of, former_ids_of, id_of
 from .rendering import STYLE, Renderer, Thread
 from .tables import RecordTable
 
@@ -48,6 +59,34 @@ class Collection(Directory):
         copy = self.table.copy
         return self.folders("", dict(self.table.mirror.shelves(copy))) if copy else ()
 
+    def child(self, name: str) -> Node | None:
+        return self.moved_from(self, "", name)
+
+    def moved_from(self, folder: Directory, path: str, name: str) -> Node | None:
+        """A record by an id that it once had, or a folder that is gone and led to one."""
+        match = self.config.former_ids and re.fullmatch(r"(\w+-\d+)(?:-.*)?\.md|\w+(-\d+-\d+)?", name)
+        if not match or any((match[1] or name) in (node.id, node.name) for node in folder.children()):
+            return None
+        if not match[1]:
+            is_known = any(name in (bucket_for(id), id.rpartition("-")[0]) for id in self.moves)
+            return Folder(self, path, name, {}) if is_known else None
+        shelf, id = self.moves.get(match[1], ("", ""))
+        for document in (RecordDocument(self, thread) for thread in self.threads(shelf)):
+            if document.id == id:
+                document.name = name
+                return document
+        return None
+
+    @lazy
+    def moves(self) -> dict[str, tuple[str, str]]:
+        """For each former id, the record's shelf and id today."""
+        plan, config = self.table.plan, self.config
+        return {
+            former: (folder_of(plan, record) + bucket_of(plan, config, record), id_of(plan, config, record))
+            for record in map(parse, self.table.starting_with(b""))
+            for former in former_ids_of(config, record)
+        }
+
     def folders(self, path: str, shelves: Shelves) -> list["Folder"]:
         groups: defaultdict[str, dict[str, int]] = defaultdict(dict)
         for shelf, count in shelves.items():
@@ -84,6 +123,9 @@ class Folder(Directory):
         self.problem = collection.problem
         self.title = collection.renderer.names.get(name, "")
         self.id, self.name = (name, "") if self.title else ("", name)
+
+    def child(self, name: str) -> Node | None:
+        return self.collection.moved_from(self, self.path, name)
 
     def children(self) -> Sequence[Node]:
         collection = self.collection

@@ -4,7 +4,7 @@ from overlay.contract import bucket_for
 
 from ..config.resources import DocumentConfig
 from ..plan import Plan
-from ..records import Record, iso, pick, text_of, time_of
+from ..records import Record, iso, pick, pick_all, text_of, time_of
 
 
 def id_of(plan: Plan, config: DocumentConfig, record: Record) -> str:
@@ -13,6 +13,10 @@ def id_of(plan: Plan, config: DocumentConfig, record: Record) -> str:
     if len(plan.own_key) == 1:
         return text_of(pick(record, plan.own_key[0]))
     return "+".join([text_of(pick(record, field)) for field in plan.own_key])
+
+
+def former_ids_of(config: DocumentConfig, record: Record) -> list[str]:
+    return list(map(text_of, pick_all(record, config.former_ids))) if config.former_ids else []
 
 
 def folder_of(plan: Plan, record: Record) -> str:

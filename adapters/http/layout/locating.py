@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Iterator, Mapping
 
 from ..records import Record, key_of, parse, pick, text_of
-from .filing import bucket_of, folder_of, id_of
+from .filing import bucket_of, folder_of, former_ids_of, id_of
 from .tables import RecordTable
 
 _TAIL = re.compile(r"/*(/(files|commits|checks))?/*([?#].*)?$")
@@ -18,6 +18,7 @@ def addresses(tables: Mapping[str, RecordTable], key: str) -> Iterator[list[str]
         plan, document = table.plan, table.plan.resource.document
         for record in _holding(table, {url, *ids} - {""}):
             names = {text_of(pick(record, path)) for path in [plan.key[-1], document.id if document else ""] if path}
+            names.update(former_ids_of(document, record) if document else ())
             if ids & names or (url and document and url == text_of(pick(record, document.url)).rstrip("/")):
                 yield from _addresses_of(tables, table, record)
 

@@ -47,10 +47,10 @@ def page_size(schema: Node) -> int:
     return min(_number(schema, "maximum") or max(_number(schema, "default") or 0, 50), 100)
 
 
-def _first_page(schema: Node) -> int:
+def _first_page(schema: Node) -> int | None:
     stated = (_number(schema, "default"), _number(schema, "minimum"))
     counts_from_zero = re.search(r"(?i)\b(0|zero)[- ](based|indexed)", schema["description"].text)
-    return next((number for number in stated if number in (0, 1)), 0 if counts_from_zero else 1)
+    return next((number for number in stated if number in (0, 1)), 0 if counts_from_zero else None)
 
 
 def _number(schema: Node, key: str) -> int | None:

@@ -57,7 +57,16 @@ class LinearConfig(PresetConfig, kw_only=True):
             check_names(self.teams, r"[A-Z0-9]+", "teams", "ENG")
 
     def values(self) -> dict[str, Any]:
-        return super().values() | {"team_filter": self.teams and {"key": {"in": self.teams}}}
+        """A filter on an unknown team matches nothing and succeeds, so each reply also lists the teams."""
+        unknown = [
+            {"path": "data.teams.nodes.*.key", "lacks": key, "message": f"the token sees no team {key}: check `teams`"}
+            for key in self.teams or ()
+        ]
+        return super().values() | {
+            "team_filter": self.teams and {"key": {"in": self.teams}},
+            "team_count": len(unknown) or 1,
+            "errors": [{"path": "errors", "message_path": "errors.*.message"}, *unknown],
+        }
 
 
 class JiraConfig(PresetConfig, kw_only=True):

@@ -11,7 +11,7 @@ resources:
   - name: comments
     endpoint: &numbered
       params: {limit: 100}
-      paginator: {type: page_number}
+      paginator: {type: page_number, base_page: 1}
 
   - name: reviews
     endpoint: *numbered

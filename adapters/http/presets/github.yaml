@@ -3,6 +3,7 @@ client:
   headers: {Accept: application/vnd.github+json, X-GitHub-Api-Version: "2022-11-28"}
   paginator: {type: header_link}
   throttled_when: {path: message, contains: rate limit}
+  backoff: 60 # GitHub may ban a client that tries again sooner.
   rate: {limit: 800, interval: 60}
 
 resources:

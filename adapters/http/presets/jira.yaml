@@ -18,12 +18,14 @@ resources:
       params: # A date would be read in the account's time zone, and milliseconds are not.
         jql: project = {resources.projects.id} AND updated >= {incremental.start_value} ORDER BY created ASC
         fields: "*navigable,comment,attachment"
+        expand: changelog
         maxResults: 100
       data_selector: issues
       paginator: {type: cursor, cursor_path: nextPageToken, cursor_param: nextPageToken}
       incremental: {cursor_path: fields.updated, initial_value: 0, start_format: epoch_ms, lag: 300}
     document:
       id: key
+      former_ids: changelog.histories.*.items.*.field=Key.fromString
       title: fields.summary
       body: fields.description
       body_format: adf

@@ -5,7 +5,7 @@ client:
     cursor_path: data.page.pageInfo.endCursor
     has_more_path: data.page.pageInfo.hasNextPage
     cursor_body_path: variables.after
-  error_when: {path: errors, message_path: errors.*.message}
+  error_when: ${errors}
   throttled_when: {path: errors.*.extensions.code, equals: RATELIMITED}
 
 resources:
@@ -21,10 +21,12 @@ resources:
       json:
         variables:
           filter: {updatedAt: &since {gte: "{incremental.start_value}"}, team: "${team_filter}"}
+          <<: &teams {teams: "${team_filter}", count: "${team_count}"}
         query: >-
-          query($after: String, $filter: IssueFilter) {
+          query($after: String, $filter: IssueFilter, $teams: TeamFilter, $count: Int) {
+          teams(first: $count, filter: $teams, includeArchived: true) { nodes { key } }
           page: issues(first: 50, after: $after, filter: $filter, includeArchived: true, orderBy: createdAt) {
-          nodes { id identifier number title description url priority priorityLabel estimate dueDate trashed
+          nodes { id identifier previousIdentifiers number title description url priority priorityLabel estimate dueDate trashed
           createdAt updatedAt startedAt completedAt canceledAt archivedAt
           team { key name } state { name type } creator { id name } assignee { id name }
           project { id name } cycle { number } parent { identifier }
@@ -32,6 +34,7 @@ resources:
           pageInfo { hasNextPage endCursor } } }
     document:
       id: identifier
+      former_ids: previousIdentifiers.*
       body: description
       url: url
       created: createdAt
@@ -63,8 +66,10 @@ resources:
       json:
         variables:
           filter: {updatedAt: *since, issue: {"null": false, team: "${team_filter}"}}
+          <<: *teams
         query: >-
-          query($after: String, $filter: CommentFilter) {
+          query($after: String, $filter: CommentFilter, $teams: TeamFilter, $count: Int) {
+          teams(first: $count, filter: $teams, includeArchived: true) { nodes { key } }
           page: comments(first: 100, after: $after, filter: $filter, includeArchived: true, orderBy: createdAt) {
           nodes { id body url createdAt updatedAt issue { id } user { id name } parent { id } }
           pageInfo { hasNextPage endCursor } } }

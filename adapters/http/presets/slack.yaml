@@ -1,6 +1,6 @@
 client:
   auth: {type: bearer, token: "${token}"}
-  paginator: {type: cursor, cursor_path: response_metadata.next_cursor, cursor_param: cursor}
+  paginator: {type: cursor, cursor_path: response_metadata.next_cursor, cursor_param: cursor, has_more_path: has_more}
   error_when: {path: ok, equals: false, message_path: error}
   throttled_when: {path: error, equals: ratelimited}
   rate: {limit: 100, interval: 60}

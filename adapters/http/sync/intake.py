@@ -22,6 +22,7 @@ class Intake:
         self.listing, self.plan, self.secrets = listing, listing.plan, secrets
         self.seen: dict[bytes, int] = {}  # Each key, with a hash of its line.
         self.skipped: set[bytes] = set()
+        self.may_repeat: set[bytes] = set()  # A page of only these keys is one that we have had.
         self.clashes = self.keyless = 0
         self.keyless_fields = ""
         self.is_truncated = False
@@ -33,6 +34,8 @@ class Intake:
             records = [self._extended(record) if isinstance(record, dict) else record for record in records]
         if resource.skip_when:
             records = [record for record in records if not self._skips(record)]
+        if self.may_repeat and all(key_of(record, plan.key) in self.may_repeat for record in records):
+            return []
         lines = [encode(record) for record in records]
         for record, line in zip(records, lines, strict=True):
             if len(line) > 2 * MAX_DEPTH and _may_nest_deeply(line):

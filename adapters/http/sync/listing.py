@@ -55,6 +55,8 @@ class Pass:
                 longest = max(longest, len(known.keys))
                 continue
             rows = intake.rows(page.records)
+            if page.may_repeat:
+                intake.may_repeat = set(intake.seen)
             draft.put(rows, are_new=are_new)
             following = encode(page.following)
             may_keep = page.etag.isascii() and not intake.holds_secret(following + page.etag.encode())

@@ -73,7 +73,8 @@ class Client:
                     self.credentials.access_token, may_renew = "", False
                 except Throttled as throttled:
                     delay = throttles.pop(0) if throttles else None
-                    self.pacer.hold_off(delay or 60 if throttled.seconds is None else throttled.seconds)
+                    unnamed = max(delay or 60, self.config.backoff)
+                    self.pacer.hold_off(unnamed if throttled.seconds is None else throttled.seconds)
                     if delay is None:
                         raise
                 except Passing:
@@ -110,5 +111,7 @@ class Client:
         if rule and (said := pick_all(body, rule.message_path) if rule.message_path else []):
             words = self.credentials.context.secrets.scrub(text_of(said[0]))
             cause += ": " + re.sub(r"[^\w ,.'-]+", " ", words, flags=re.ASCII)[:120]
+        elif rule and rule.message and status == 200:
+            raise Refused(rule.message)
         remedy = _REMEDIES.get(status, "check the token's rights and the API's health, then read .refresh")
         raise (Passing if status >= 500 else SourceError if status == 401 else Refused)(cause.strip(), remedy)

@@ -32,13 +32,14 @@ class Page(NamedTuple):
     etag: str
     time: float  # By the server's clock.
     is_truncated: bool = False
+    may_repeat: bool = False  # It was asked for with no number, so it may come again as page 1.
 
 
 def opening(paginator: Paginator, request: Request) -> Request:
     match paginator:
         case Offset():
             return _with(_with(request, paginator.offset_param, 0), paginator.limit_param, paginator.limit)
-        case PageNumber():
+        case PageNumber(base_page=int()):
             return _with(request, paginator.page_param, paginator.base_page)
     return request
 
@@ -78,8 +79,9 @@ def pages(
                 raise SourceError("the API sends the same page whichever is asked for", "check the paginator's params")
             following = None if is_enough(records) else _following(paginator, request, answer, len(records))
             is_truncated = bool(first_holding(endpoint.truncated_when, answer.body))
-            page = Page(name, records, following, headers.get("etag", ""), server_time(headers), is_truncated)
-            previous = records
+            may_repeat = isinstance(paginator, PageNumber) and paginator.page_param not in _paging_fields(request)
+            etag, previous = ("", None) if may_repeat else (headers.get("etag", ""), records)
+            page = Page(name, records, following, etag, server_time(headers), is_truncated, may_repeat)
         if not page.following:
             yield page
             return
@@ -120,7 +122,8 @@ def _following(paginator: Paginator, request: Request, answer: Answer, count: in
             return _with(request, paginator.offset_param, offset) if has_more else None
         case PageNumber():
             number = _value(request, paginator.page_param) + 1
-            has_more = _is_short_of(number - paginator.base_page, body, paginator.total_path, count)
+            done = number - paginator.base_page if paginator.base_page is not None else max(number - 1, 1)
+            has_more = _is_short_of(done, body, paginator.total_path, count)
             return _with(request, paginator.page_param, number) if has_more else None
     if link:
         return _linked(request, answer.reply.url, link)
@@ -167,8 +170,12 @@ def _with(request: Request, name: str, value: object) -> Request:
     return replace(request, params=request.params | {name: value})
 
 
+def _paging_fields(request: Request) -> dict[str, Any]:
+    return request.params if request.form is None else request.form
+
+
 def _value(request: Request, name: str) -> int:
-    return int((request.params if request.form is None else request.form)[name])
+    return int(_paging_fields(request).get(name, 0))
 
 
 def _set(body: Any, steps: list[str], value: object) -> Any:
