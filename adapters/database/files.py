@@ -38,6 +38,10 @@ def log_beside(path: Path, suffix: str) -> os.stat_result | None:
     return None
 
 
+def with_its_logs(path: Path) -> list[Path]:
+    return [Path(os.path.realpath(path) + suffix) for suffix in ("", "-wal", "-journal", ".wal")]
+
+
 def is_duckdb(path: Path) -> bool:
     """By its header, since both kinds are often called `.db`. By its name while it has none."""
     with suppress(OSError):

@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from overlay.contract import ConfigError, Context, Duration, Options, Secrets, Size, Source, SourceConfig
+from overlay.contract.secrets import looks_like_a_key
 from overlay.keys import key_for
 
 from .document import BadConfig, Document, KeyPath
@@ -80,7 +81,22 @@ def load_config(path: Path, secrets: Secrets | None = None, *, with_sources: boo
     real = path.resolve()
     document = Document(str(path), text, skip=() if with_sources else ("sources",))
     config = build(document, str(real), real.parent, status.st_mtime, secrets)
-    return replace(config, path=real, stamp=(status.st_mtime_ns, status.st_size))
+    return replace(
+        config,
+        sources=list(_kept_from_each_other(config.sources, real)),
+        path=real,
+        stamp=(status.st_mtime_ns, status.st_size),
+    )
+
+
+def _kept_from_each_other(sources: Sequence[Mounted], config: Path) -> Iterator[Mounted]:
+    """No source shows the config, which may hold credentials, or a file in which another source hides something."""
+    private = [config, *(path for mounted in sources for path in mounted.source.private_paths)]
+    for mounted in sources:
+        mounted.source.context.off_limits.extend(private)
+        above = [os.path.realpath(path) for path in mounted.source.local_paths]
+        below = [path for path in private if any(map(path.is_relative_to, above))]
+        yield replace(mounted, fingerprint=key_for(f"{mounted.fingerprint}{below}"))
 
 
 def config_for(targets: Sequence[str]) -> Config:
@@ -173,8 +189,9 @@ def _secrets_in(document: Document, value: Any, path: KeyPath) -> Iterator[str]:
         if _SECRET_KEY.search(str(path[-1])):
             yield value
         for variable in document.variables.get(path, ()):
-            if _SECRET_KEY.search(variable):
-                yield os.environ.get(variable, "")
+            held = os.environ.get(variable, "")
+            if _SECRET_KEY.search(variable) or looks_like_a_key(variable, held):
+                yield held
 
 
 def _credential_variables(document: Document, secrets: Secrets) -> Iterator[str]:

@@ -8,6 +8,12 @@ MASK = "[redacted]"
 _URL_PASSWORD = re.compile(r"(://[^/\s:@]*:)[^/\s]+@")
 
 
+def looks_like_a_key(name: str, value: str) -> bool:
+    """A name such as `X-Auth` or `STRIPE_KEY` can also hold a mere word, so the value must look random too."""
+    is_named_so = re.search(r"(?i)(key|auth|pass|pwd|credentials?|[_-]pat)$", name)
+    return bool(is_named_so and re.fullmatch(r"(?=.*\d)\S{16,}", value))
+
+
 class Secrets:
     """The credentials in use. The config loader adds those it sees; an adapter adds those it is issued."""
 

@@ -25,7 +25,7 @@ class Context:
     cache_dir: Path  # For what can be fetched again. It may be deleted at any time.
     data_dir: Path  # For what cannot be rebuilt.
     secrets: Secrets = field(default_factory=Secrets)
-    off_limits: list[Path] = field(default_factory=list)  # Our mount and stores, resolved: never show or enter them.
+    off_limits: list[Path] = field(default_factory=list)  # Ours or private, and resolved: never show or enter them.
 
     def sole_writer(self) -> AbstractContextManager[None]:
         """Wait until no other process or thread writes this source's stores."""
@@ -64,6 +64,7 @@ class Source(ABC):
     load_every: float = 0  # A mount loads it this often even if nobody reads, to keep what would be lost.
     dialect: str = ""  # "PostgreSQL", if `query` works. It gives the source a `.sql/` of its own.
     local_paths: Sequence[Path] = ()  # What it reads from this machine. None of it may lie inside the mount.
+    private_paths: Sequence[Path] = ()  # Files, resolved, in which it hides something. No other source shows them.
 
     LOCAL_TTL = 0.5
 

@@ -3,10 +3,12 @@
 import hashlib
 import re
 from collections.abc import Iterator
+from urllib.parse import parse_qsl
 
 import msgspec
 
 from overlay.contract import Duration, SourceConfig
+from overlay.contract.secrets import looks_like_a_key
 
 from .client import ClientConfig
 from .resources import Resource
@@ -22,11 +24,13 @@ class HttpConfig(SourceConfig, kw_only=True):
     def credentials(self) -> Iterator[str]:
         if self.client.auth:
             yield from self.client.auth.credentials()
-        endpoints = [resource.endpoint for resource in self.resources]
-        for fields in [self.client.headers, *(f for e in endpoints for f in (e.params, e.form or {}, e.json or {}))]:
-            for name, value in fields.items():
-                if _SECRET_NAME.search(name) and isinstance(value, str):
-                    yield re.sub(r"(?i)^(bearer|basic|token) ", "", value)
+        sent: list[tuple[str, object]] = [*self.client.headers.items()]
+        for endpoint in (resource.endpoint for resource in self.resources):
+            sent += parse_qsl(endpoint.path.partition("?")[2])
+            sent += [*endpoint.params.items(), *(endpoint.form or endpoint.json or {}).items()]
+        for name, value in sent:
+            if isinstance(value, str) and (_SECRET_NAME.search(name) or looks_like_a_key(name, value)):
+                yield re.sub(r"(?i)^(bearer|basic|token) ", "", value)
 
     def fingerprint(self) -> str:
         """Changes with anything that decides what the mirror holds. Another token may see other records."""

@@ -2,6 +2,7 @@
 
 import base64
 import re
+from contextlib import suppress
 from typing import Literal
 from urllib.parse import urlsplit
 
@@ -10,10 +11,12 @@ from overlay.contract import Options
 
 def check_url(url: str, key: str) -> None:
     parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError(f"{key} must be a URL such as https://tracker.example/api/")
     if "@" in parts.netloc or parts.query or parts.fragment:
         raise ValueError(f"{key} cannot hold a login or a query: use auth, or an endpoint's params")
+    with suppress(ValueError):  # It would quote the port, which may be the start of a password.
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return
+    raise ValueError(f"{key} must be a URL such as https://tracker.example/api/")
 
 
 def check_header(name: str, value: str) -> None:
