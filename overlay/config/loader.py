@@ -50,7 +50,10 @@ class Mounted:
     name: str
     source: Source
     settings: SourceConfig
-    fingerprint: str  # Changes with the settings.
+    fingerprint: str  # Changes with the settings, but for credentials, and with the files that it must not show.
+
+    def is_same_as(self, other: "Mounted") -> bool:
+        return (self.settings, self.fingerprint) == (other.settings, other.fingerprint)
 
 
 @dataclass(frozen=True)

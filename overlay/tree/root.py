@@ -103,7 +103,7 @@ class Tree(Folder):
         """Sources whose settings are the same carry on. Gives the ones that were retired."""
         known = {feed.name: feed for feed in self.feeds}
         feeds = [
-            feed if (feed := known.get(each.name)) and feed.mounted.settings == each.settings else self._feed(each)
+            feed if (feed := known.get(each.name)) and feed.mounted.is_same_as(each) else self._feed(each)
             for each in config.sources
         ]
         self.config = self.queries.config = config
