@@ -60,6 +60,6 @@ def mcp(config: Path) -> None:
     try:
         from overlay.mcp.server import serve
     except ImportError as error:
-        fail(f"ctxfs mcp needs the MCP SDK ({error}). Install it with: pip install 'ctxfs[mcp]'")
+        fail(f"ctxfs mcp needs the MCP SDK ({error}). In ctxfs's checkout, run: pip install '.[mcp]'")
     with open_tree(config, patient=False) as tree:
         serve(tree)

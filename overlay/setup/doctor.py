@@ -86,7 +86,10 @@ def _missing_parts() -> Iterator[tuple[str, str]]:
         import_module("pyfuse3")
     except ImportError as error:
         headers = "sudo apt install fuse3 libfuse3-dev pkg-config gcc python3-dev"
-        yield f"pyfuse3 cannot be loaded ({error})", f"Run `{headers}`, then `pip install 'ctxfs[fuse]'`."
+        yield (
+            f"pyfuse3 cannot be loaded ({error})",
+            f"Run `{headers}`, then `pip install '.[fuse]'` in ctxfs's checkout.",
+        )
 
 
 def _trial_mount() -> list[tuple[str, str]]:
@@ -123,7 +126,7 @@ def check_mounts() -> Iterator[Finding]:
 def check_extras() -> Iterator[Finding]:
     """One that a source needs also fails that source."""
     if missing := [extra for extra, module in EXTRAS.items() if not find_spec(module)]:
-        remedy = f"If you need them, run `pip install 'ctxfs[{','.join(missing)}]'`."
+        remedy = f"If you need them, run `pip install '.[{','.join(missing)}]'` in ctxfs's checkout."
         yield Finding("note", "extras", f"not installed: {', '.join(missing)}", remedy)
     else:
         yield Finding("ok", "extras", "all are installed")

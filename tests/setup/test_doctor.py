@@ -65,7 +65,7 @@ def test_each_missing_part_has_its_remedy(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyfuse3", None)
     monkeypatch.setitem(sys.modules, "pymysql", None)
     report = told([*doctor.check_fuse(), *doctor.check_extras()])
-    for remedy in ["modprobe fuse` on the host", "--device /dev/fuse", "dnf install fuse3", "ctxfs[fuse]", "mysql"]:
+    for remedy in ["modprobe fuse` on the host", "--device /dev/fuse", "dnf install fuse3", ".[fuse]", "mysql"]:
         assert remedy in report
 
 

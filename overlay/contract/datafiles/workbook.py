@@ -38,7 +38,7 @@ class Sheet(Grid):
         try:
             from python_calamine import CalamineError, CalamineWorkbook
         except ImportError:
-            raise SourceError("reading xlsx needs python-calamine", "Run: pip install 'ctxfs[xlsx]'") from None
+            raise SourceError("reading xlsx needs python-calamine", "Install ctxfs[xlsx].") from None
         with _opened(self.file, CalamineError) as (data, archive):
             xml = archive.read(self.member)
             if _is_too_large(xml):
