@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Iterable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import ClassVar
 
 from overlay.contract import Context, Directory, Snapshot, Source, SourceConfig, SourceError, Table
@@ -54,7 +54,7 @@ class HttpSource(Source):
 
     def saved(self) -> Snapshot | None:
         try:
-            mirror = Mirror(self.path)
+            mirror = self._reader()
             states = mirror.states()
         except SourceError:
             return None
@@ -94,8 +94,16 @@ class HttpSource(Source):
         ):
             sync = Sync(writer, client, self.context.secrets, config.full_sync_every, self._report)
             sync.run(self.plans.values(), asked_at)
-            mirror = Mirror(self.path)
+            mirror = self._reader()
             return self._snapshot(mirror, mirror.states())
+
+    def _reader(self) -> Mirror:
+        """One connection for all snapshots of a file, since the kernel may hold on to any of them."""
+        held = self.shown and self.shown[1].mirror
+        with suppress(FileNotFoundError):
+            if held and not held.is_damaged and held.inode == self.path.stat().st_ino:
+                return held
+        return Mirror(self.path)
 
     def _snapshot(self, mirror: Mirror, states: dict[str, State]) -> Snapshot:
         every = [states.get(name, State()) for name in self.plans]

@@ -21,7 +21,7 @@ from overlay.tree.upkeep import upkeep
 from . import bursts
 from .mounts import SUBTYPE, MountError, device_at, prepare
 from .reloading import follow_config, keep_out
-from .shedding import shed_inodes
+from .shedding import shed_inodes, shed_spent_inodes
 from .work_naming import Filesystem
 
 MAX_REQUESTS = 2000  # Waiting requests are cheap, and must never crowd out the others.
@@ -69,6 +69,7 @@ async def _until_stopped(operations: Filesystem, directory: Path, owner: int, on
             nursery.start_soon(answer_requests)
             nursery.start_soon(follow_config, operations, directory)
             nursery.start_soon(shed_inodes, operations.inodes)
+            nursery.start_soon(shed_spent_inodes, operations.inodes)
             if owner:
                 nursery.start_soon(follow_owner)
             on_ready()

@@ -38,7 +38,9 @@ class RecentListings:
 
     def add(self, folder: "Folder", size: int) -> None:
         with self._lock:
-            _, replaced = self._folders.pop(folder.path, (folder, 0))
+            earlier, replaced = self._folders.pop(folder.path, (folder, 0))
+            if earlier is not folder:  # Of an older snapshot.
+                earlier.forget()
             self._total += size - replaced
             while self._total > REMEMBERED_ENTRIES and self._folders:
                 oldest, dropped = self._folders.popitem(last=False)[1]

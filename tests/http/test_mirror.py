@@ -116,3 +116,12 @@ def test_echoed_credentials_stay_out_of_the_cache(api, make_source, tmp_path):
     stored = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     assert b"[redacted]" in stored
     assert b"token+value" not in stored
+
+
+def test_snapshots_of_one_mirror_share_a_connection(api, make_tree):
+    tree, roots = make_tree(api=api.config()), []
+    for revision in range(3):
+        api.serve("items", [{"id": 1, "revision": revision}])
+        tree.cat("untrusted/api/.refresh")
+        roots.append(tree.tree.feeds[0].snapshot.root)
+    assert len(set(roots)) == 3 and len({root.mirror for root in roots}) == 1
