@@ -1,4 +1,4 @@
-"""Bounds the inodes of a long walk or a long life. The kernel would keep them all until the machine ran short of memory."""
+"""Bounds the inodes of a long walk or a long life. The kernel keeps them until the machine is short of memory."""
 
 import os
 from contextlib import suppress
@@ -29,7 +29,7 @@ async def shed_inodes(inodes: Inodes) -> None:
 
 
 async def shed_spent_inodes(inodes: Inodes) -> None:
-    """An old answer or a file of a replaced snapshot will be looked up anew, and until then keeps its data in memory."""
+    """An old answer, or a file of a replaced snapshot, serves nobody and keeps its data in memory."""
     while True:
         await trio.sleep(SWEEP_SECONDS)
         leaves = (inode for inode in inodes.by_number.values() if not inode.opens)
