@@ -67,11 +67,13 @@ class Inode:
         attributes.entry_timeout = timeout
         attributes.st_blksize = 128 * 1024
         if entry.is_folder:
-            attributes.st_mode = stat.S_IFDIR | 0o555
+            attributes.st_mode = stat.S_IFDIR | 0o755
             attributes.attr_timeout = timeout
             mtime_ns = int((entry.mtime or 0) * 1e9)
         else:
-            attributes.st_mode = stat.S_IFREG | 0o444
+            attributes.st_mode = (
+                stat.S_IFREG | 0o644
+            )  # As on a read-only disk. `cp` keeps the mode, and a copy is for editing.
             # With no timeout the kernel asks again before it shows a size, and `getattr` then renders the file.
             attributes.attr_timeout = timeout if self.is_current else 0
             _, size, mtime_ns, _ = self.content or ("", 0, 0, None)

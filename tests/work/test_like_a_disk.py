@@ -130,3 +130,8 @@ def test_changes_behind_the_mount_show_within_a_second(mount, tmp_path):
     (tmp_path / "work/a").write_text("longer\n")
     (tmp_path / "work/b").unlink()
     assert mount.sh("sleep 1; cat work/a; ls work") == "longer\nREADME.md\na\n"
+
+
+def test_a_copy_from_a_source_can_be_edited_and_removed(shared_mount):
+    modes = shared_mount.sh("cp -r trusted/docs work/docs; stat -c %a work/docs work/docs/guide.txt")
+    assert modes.split() == ["755", "644"]

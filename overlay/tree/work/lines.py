@@ -27,7 +27,7 @@ READ_WHOLE = 20_000  # Bytes.
 
 _TOP = (
     "Your working memory: the only place that you can write. Keep the plan in `todo.md`. Before a context ends, write "
-    "`continue.md`: where you are, and what comes next. Conclusions that outlive the task go in `memory/`, one to a "
+    "`continue.md`: where you are, and what comes next. Lasting conclusions go in `memory/` (make it), one to a "
     "note. Earlier versions of a file are in `.history/<path>/`, and `.log` records each change."
 )
 _NOTES = (
