@@ -86,6 +86,7 @@ def test_the_seeds_load(tmp_path):
         ("dmy", '"\\ud83d"'),
         ("date_order", '"\\ud83d"'),
         ("1GiB", "9" * 400),
+        ("5, interval", f"{2**63}, interval"),
         ("(a+)", "a{99999999999}"),
     ],
     ids=lambda text: text[:20],

@@ -79,6 +79,10 @@ class Rate(Options, kw_only=True):
     limit: int = 1200
     interval: Duration = Duration(60)
 
+    def __post_init__(self) -> None:
+        if self.limit > 10**9:
+            raise ValueError("the limit is at most 1,000,000,000 requests")
+
 
 class ClientConfig(Options, kw_only=True):
     base_url: str
