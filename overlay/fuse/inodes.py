@@ -94,7 +94,9 @@ class Inodes:
         """The inode for an entry that a lookup or a listing has just found."""
         held, until = self._held.get((pid, entry.path), _NOT_HELD)
         if held and time.monotonic() < until:
-            self.by_number[held.number] = held  # The kernel may have forgotten it meanwhile.
+            self.by_number[held.number] = held  # The kernel may have forgotten it meanwhile, and its parent too.
+            self._by_path.setdefault(entry.path, held)
+            held.parent = parent
             return held
         inode = self._by_path.get(entry.path)
         content = entry.known if isinstance(entry, Leaf) else None
