@@ -36,7 +36,7 @@ def make_work():
 def make_sessions():
     archive = RelativeArchive()
     for name, records in ORIGINALS.items():
-        archive.append(*records, name=name)
+        os.utime(archive.append(*records, name=name), (0, 0))  # Or it would be live for the next five minutes.
     archive.source.forget("f0f0f0f0")
     Path("expected.json").write_text(json.dumps(contents(archive), indent=1))
     archive.source.close()
