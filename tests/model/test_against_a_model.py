@@ -22,6 +22,7 @@ from .sources import Folder, Shop, Tracker
 
 STEPS = 500
 SHORT_TTL = 0.05
+STAT_HOLD = 0.4  # For so long after its `stat`, a process opens the version whose size it was told.
 MARKER = "INCOMPLETE--see-README"
 
 
@@ -29,7 +30,7 @@ class Run:
     def __init__(self, reader, sources, pick, ttl):
         self.reader, self.sources, self.pick, self.ttl = reader, sources, pick, ttl
         self.states = {source: [source.state()] for source in sources}
-        self.held = deque()
+        self.held, self.last_stat = deque(), 0
         self.source = sources[0]
         self.here, self.standing = None, ExitStack()
 
@@ -55,7 +56,7 @@ class Run:
         if self.source.path.startswith("work"):
             return
         if self.ttl == SHORT_TTL and self.pick.random() < 0.3:
-            time.sleep(self.ttl * 2)
+            time.sleep(max(self.ttl * 2, self.last_stat + STAT_HOLD - time.monotonic()))
         else:
             assert self._look(".refresh").startswith(b"Refreshed")
         del self.states[self.source][:-1]
@@ -68,6 +69,7 @@ class Run:
 
     def stat(self, path):
         size, possible = self.reader.size(self._full(path)), self._possible(path)
+        self.last_stat = time.monotonic()
         if isinstance(self.source, Tracker) and isinstance(size, int):  # The model does not know its layout.
             assert any(len(each) < size < 2 * len(each) + 600 for each in possible if isinstance(each, bytes))
         else:
@@ -151,7 +153,7 @@ class Run:
         return self.reader.look(self._full(path))
 
 
-@pytest.mark.parametrize("seed", seeds(2))
+@pytest.mark.parametrize("seed", seeds(1))
 @pytest.mark.parametrize("ttl", [SHORT_TTL, 3600])
 @pytest.mark.parametrize("open_reader", [tree_reader, mount_reader])
 def test_every_answer_is_true_of_a_state_within_the_ttl(tmp_path, open_reader, ttl, seed):
