@@ -80,7 +80,9 @@ def test_a_database_that_stalls_in_mid_read_times_out_and_is_read_again(tmp_path
         with stalled(database.server):
             daemon.fails(f"cat {parts[1]} > /dev/null", "no answer within 2 s")
             daemon.sh("echo still here > work/note.md")
-            daemon.fails("cat untrusted/shop/.refresh", "untrusted/shop/.refresh")
+        daemon.recovers(ALL_ROWS, "true\n")
+        with stalled(database.server):
+            daemon.fails("cat untrusted/shop/.refresh", "gave no answer in 2 s")
             assert "untrusted/shop: FAILING" in daemon.sh("cat .status")
         daemon.recovers(ALL_ROWS, "true\n")
 

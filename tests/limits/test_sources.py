@@ -1,8 +1,11 @@
 """Servers, APIs and sessions."""
 
 import socket
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
+import duckdb
 import pytest
 import zstandard
 
@@ -10,6 +13,8 @@ from overlay.contract import SourceError
 from overlay_adapters.sessions.formats.images import image_file
 from tests.http.support import records, reply
 from tests.sessions.support import lines, result, user
+from tests.sessions.test_formats import event, meta, read, told, turn
+from tests.support.mariadb import mariadb_server
 
 MIB = 2**20
 
@@ -69,3 +74,32 @@ def test_a_server_that_never_greets_is_given_up(make_tree):
         tree = make_tree(**{kind: {"type": "database", "url": f"{kind}://{place}"} for kind in ("postgresql", "mysql")})
         for refresh in [pool.submit(feed.refresh) for feed in tree.tree.feeds]:
             assert "server is running" in refresh.exception(15).remedy
+
+
+@pytest.mark.parametrize(
+    ("name", "connect", "limit"), [("a.db", sqlite3.connect, 2_000_000), ("a.duckdb", duckdb.connect, 5_000_000)]
+)
+def test_rows_are_estimated_from_the_count_limit_on(tmp_path, make_tree, name, connect, limit):
+    with closing(connect(tmp_path / name)) as db:
+        db.execute(f"create table n as select 1 as i from (values {', '.join(['(1)'] * 250)})")
+        db.execute(f"create table fits as select a.i from n a, n b, n c limit {limit - 1}")
+        db.execute(f"create table large as select a.i from n a, n b, n c limit {limit + 1}")
+    root = make_tree(a={"type": "database", "url": name}).tree.feeds[0].source.load().root
+    fits, large = root.child("fits").extent(), root.child("large").extent()
+    assert (fits.rows, fits.exact, large.exact) == (limit - 1, True, False)
+
+
+def test_a_group_concat_of_over_16_mib_is_an_error(make_tree):
+    with mariadb_server() as server:
+        server.sql(server.create("shop"), "create table t select seq n from seq_1_to_1025")
+        tree = make_tree(a={"type": "database", "url": server.url("shop")})
+        query = "untrusted/a/.sql/select length(group_concat(repeat('x', 16383))) n from t where n <= {}"
+        assert tree.cat(query.format(1024)) == f"n\n{16 * MIB - 1}\n"
+        with pytest.raises(SourceError, match="cut the result short"):
+            tree.cat(query.format(1025))
+
+
+def test_a_codex_rollback_reaches_200_turns_back():
+    turns = [entry for n in range(201) for entry in turn(f"t{n}", str(n))]
+    found = read(meta(), *turns, event("thread_rolled_back", num_turns=201))
+    assert told([record for record in found if record.id == found[-1].rewinds_to]) == ["user: 1"]
