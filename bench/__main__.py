@@ -14,7 +14,8 @@ SUITES = ["tables", "documents", "writes", "launch", "startup", "sync", "archive
 
 with tempfile.TemporaryDirectory(prefix="ctxfs-bench-") as scratch:
     os.environ.update(HOME=scratch, XDG_CACHE_HOME=f"{scratch}/cache", XDG_DATA_HOME=f"{scratch}/data")
-    print("| Work | ctxfs | Against | Its figure | Ratio | Target |\n|---|---|---|---|---|---|")
+    if sys.argv[1:] != ["soak"]:
+        print("| Work | ctxfs | Against | Its figure | Ratio | Target |\n|---|---|---|---|---|---|")
     for suite in sys.argv[1:] or SUITES:
         (folder := Path(scratch, suite)).mkdir()
         importlib.import_module(f"bench.{suite}").run(folder)

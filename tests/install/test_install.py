@@ -35,6 +35,7 @@ def with_pip(python, home, *arguments):
 
 def with_uv(python, home, *arguments):
     folders = {"UV_TOOL_DIR": str(home / "tools"), "UV_TOOL_BIN_DIR": str(home / "bin")}
+    folders["UV_CACHE_DIR"] = str(home.parents[1] / "uv-cache")  # Other tests search HOME for their planted secrets.
     run(BIN / "uv", "tool", "install", "--python", python, *arguments, env=os.environ | folders)
     return home / "bin/ctxfs"
 

@@ -47,7 +47,8 @@ def expected(config):
 
 @contextmanager
 def cold_mount(config):
-    shutil.rmtree(load_config(config).cache_dir, ignore_errors=True)
+    for folder in (load_config(config).cache_dir, load_config(config).work_dir):  # A README's example writes a file.
+        shutil.rmtree(folder, ignore_errors=True)
     with Mount(config) as mount:
         yield mount
 
