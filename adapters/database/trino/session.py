@@ -43,6 +43,8 @@ class Http(requests.Session):
             raise SourceError(f"Trino pointed to {origin[:100]!r}, which must not get the credentials", remedy)
         if self.ca_file:  # REQUESTS_CA_BUNDLE would win over the session's own `verify`.
             options["verify"] = self.ca_file
+        if url.scheme != "https":  # HTTP_PROXY would see the credentials.
+            options["proxies"] = {}
         response = super().send(request, **options)
         if response.status_code == 429 and not re.fullmatch("[0-5]", response.headers.get("Retry-After", "0")):
             raise SourceError("Trino asks us to slow down", "Try again later.")

@@ -43,8 +43,9 @@ class Transport:
         self.sent = threading.Event()
         self.origin = _origin(httpx.URL(origin))
         headers = {"Accept": "application/json", "Accept-Encoding": "gzip", "User-Agent": "ctxfs"}
-        # Loading the certificates takes longer than a small sync. Plain HTTP never leaves its origin for TLS.
-        self.http = httpx.Client(headers=headers, timeout=config.timeout, verify=not origin.startswith("http:"))
+        # Plain HTTP needs no certificates, which are slow to load, and must not show its credentials to HTTP_PROXY.
+        is_tls = self.origin.startswith("https:")
+        self.http = httpx.Client(headers=headers, timeout=config.timeout, verify=is_tls, trust_env=is_tls)
 
     def start(self, request: Request, headers: Mapping[str, str], secret_params: Mapping[str, str]) -> Future[Reply]:
         reply: Future[Reply] = Future()
