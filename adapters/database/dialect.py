@@ -1,5 +1,6 @@
 """The seam between the shared code and one kind of database."""
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -91,6 +92,24 @@ class Session(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+
+class ServerSession(Session):
+    """Stopping its statement takes a request to the server, so a thread does that."""
+
+    def __init__(self) -> None:
+        self._stopper: threading.Thread | None = None
+        self._stopping = threading.Lock()
+
+    def interrupt(self) -> None:
+        with self._stopping:
+            if not self._stopper:
+                self.reusable = False
+                self._stopper = threading.Thread(target=self._stop, daemon=True)
+                self._stopper.start()
+
+    @abstractmethod
+    def _stop(self) -> None: ...
 
 
 class Dialect(ABC):

@@ -11,13 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from overlay.contract import ConfigError, Filter, QueryError, SourceError
-from overlay.contract.cancel import Cancelled, Job
 from tests.support.machine import eventually
 from tests.support.mariadb import load_chinook, mariadb_server
 
 from . import chinook
 from .conftest import Database
-from .reading import parts, records, text
+from .reading import answer, check_stops_when_left, parts, records, text
 
 ODD = r"""
 set sql_mode = '', time_zone = '+02:00';
@@ -54,10 +53,6 @@ def my(server, open_source):
     database = Database(server.url(name), lambda script: server.sql(name, f"set sql_mode = '';{script}"), open_source)
     database.name = name
     return database
-
-
-def answer(source, sql):
-    return records(b"".join(source.query(sql)).decode())
 
 
 def ids(chunks):
@@ -273,24 +268,13 @@ def test_exclusions_hold_by_every_route(my, server, open_source):
 
 def test_a_query_that_is_left_stops_on_the_server(my):
     my.run("create table n select seq from seq_1_to_3000")
-    source, job = my.open(), Job()
+    source = my.open()
 
     def is_running():
         return my.run("select 1 from information_schema.processlist where info like 'select%n c' and db = database()")
 
-    with ThreadPoolExecutor() as threads:
-        waiting = threads.submit(
-            job.run, lambda: answer(source, "select sum(a.seq ^ b.seq ^ c.seq) from n a, n b, n c")
-        )
-        eventually(is_running)
-        job.cancel()
-        with pytest.raises(Cancelled):
-            waiting.result(3)
-    eventually(lambda: not is_running(), 3)
-    chunks = source.query("select * from n a, n b, n c")
-    assert next(chunks) and next(chunks)
-    chunks.close()
-    eventually(lambda: not is_running(), 3)
+    tables = "from n a, n b, n c"
+    check_stops_when_left(source, f"select sum(a.seq ^ b.seq ^ c.seq) {tables}", f"select * {tables}", is_running, 3)
     assert answer(source, "select count(*) c from n") == [["c"], [3000]]
 
 

@@ -3,17 +3,15 @@
 import json
 import time
 import uuid
-from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import pytest
 
 from overlay.contract import ConfigError, Filter, QueryError, SourceError
-from overlay.contract.cancel import Cancelled, Job
 from tests.support.machine import eventually
 from tests.support.trino import trino_server
 
-from .reading import records, text
+from .reading import answer, check_stops_when_left, text
 
 ODD = r"""
 create table memory.odd."a ""b" comment 'Odd' as select 1 id, decimal '1234567890123456789012345678.0123456789' wide,
@@ -35,10 +33,6 @@ def server():
 @pytest.fixture
 def user():
     return uuid.uuid4().hex
-
-
-def answer(source, sql):
-    return records(b"".join(source.query(sql)).decode())
 
 
 def test_values_are_exact(server, open_source):
@@ -127,24 +121,14 @@ def test_native_sql_is_confined(server, user, open_source):
 
 
 def test_a_query_that_is_left_stops_on_the_server(server, user, open_source):
-    source, job = open_source(server.url("tpch/sf1000", user)), Job()
+    source = open_source(server.url("tpch/sf1000", user))
     source.load()
 
     def is_running():
         last = server.queries(user)[-1]
         return last["query"].endswith("from lineitem") and last["state"] not in ("FAILED", "FINISHED")
 
-    with ThreadPoolExecutor() as threads:
-        waiting = threads.submit(job.run, lambda: answer(source, "select max(comment) from lineitem"))
-        eventually(is_running)
-        job.cancel()
-        with pytest.raises(Cancelled):
-            waiting.result(5)
-    eventually(lambda: not is_running(), 5)
-    chunks = source.query("select * from lineitem")
-    assert next(chunks) and is_running()
-    chunks.close()
-    eventually(lambda: not is_running(), 5)
+    check_stops_when_left(source, "select max(comment) from lineitem", "select * from lineitem", is_running, 5)
 
 
 def test_bad_urls_name_the_cause(server, open_source):

@@ -15,7 +15,7 @@ from pymysql.cursors import SSCursor
 from overlay.contract import QueryError, Secrets, SourceError
 
 from ..address import Address
-from ..dialect import LOCK_SECONDS, STATEMENT_SECONDS, Selection, Session, TooSlow, UnknownColumn, chunked
+from ..dialect import LOCK_SECONDS, STATEMENT_SECONDS, Selection, ServerSession, TooSlow, UnknownColumn, chunked
 from ..grammar import Statement, not_allowed
 from ..relation import Hidden, Relation
 from ..wire import binary, clock, document, filled, number
@@ -74,12 +74,11 @@ RESPELLERS: dict[str, Callable[[Any], object]] = {
 }
 
 
-class MySqlSession(Session):
+class MySqlSession(ServerSession):
     def __init__(self, address: Address, ssl_mode: str, secrets: Secrets) -> None:
+        super().__init__()
         self._address, self._ssl_mode, self._secrets = address, ssl_mode, secrets
         self._database = address.path[0] if address.path else None
-        self._stopper: threading.Thread | None = None
-        self._stopping = threading.Lock()
         try:
             self._connection, self._line = self._connect()
         except (pymysql.MySQLError, OSError, RuntimeError) as error:
@@ -201,13 +200,6 @@ class MySqlSession(Session):
 
     def estimate(self, relation: Relation) -> int:
         return relation.rows or 0
-
-    def interrupt(self) -> None:
-        with self._stopping:
-            if not self._stopper:
-                self.reusable = False
-                self._stopper = threading.Thread(target=self._stop, daemon=True)
-                self._stopper.start()
 
     def _stop(self) -> None:
         _hang_up(self._line)  # The server notices that only when it next sends a row.

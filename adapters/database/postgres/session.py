@@ -3,7 +3,6 @@
 import os
 import re
 import socket
-import threading
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -15,7 +14,7 @@ from psycopg.pq import TransactionStatus
 
 from overlay.contract import QueryError, Secrets, SourceError
 
-from ..dialect import LOCK_SECONDS, Selection, Session, TooSlow, UnknownColumn, chunked, quote
+from ..dialect import LOCK_SECONDS, Selection, ServerSession, TooSlow, UnknownColumn, chunked, quote
 from ..grammar import Statement, not_allowed
 from ..relation import Hidden, Relation
 from ..spelling import tidy
@@ -60,12 +59,11 @@ _SCALAR = re.compile(
 )
 
 
-class PostgresSession(Session):
+class PostgresSession(ServerSession):
     def __init__(self, url: str, secrets: Secrets) -> None:
+        super().__init__()
         self._secrets = secrets
         self._seconds = 0.0
-        self._stopper: threading.Thread | None = None
-        self._stopping = threading.Lock()
         try:
             options: dict[str, Any] = CONNECTION | conninfo_to_dict(url) | {"client_encoding": "UTF8"}
             self._connection = psycopg.connect(
@@ -188,13 +186,6 @@ class PostgresSession(Session):
     def pages(self, relation: Relation) -> int:
         sql = "select pg_relation_size($1::regclass) / current_setting('block_size')::int"
         return int(self.query(sql, [relation.sql])[0][0])
-
-    def interrupt(self) -> None:
-        with self._stopping:
-            if not self._stopper:
-                self.reusable = False
-                self._stopper = threading.Thread(target=self._stop, daemon=True)
-                self._stopper.start()
 
     def _stop(self) -> None:
         with suppress(psycopg.Error):
