@@ -19,6 +19,8 @@ from overlay.work.directory import Descriptor
 from .disk import Disk, Tally
 from .ledger import Ledger
 
+GAP = "INCOMPLETE: "  # Starts each fault that is the tree's own.
+
 
 class Copy:
     def __init__(self, tree: Tree, top: int, draft: Path, ledger: Ledger) -> None:
@@ -40,17 +42,19 @@ class Copy:
     def _copy_source(self, feed: Feed, disk: Disk) -> None:
         view, faults = feed.view(), self.tally.faults
         last_view, last_faults = self._copied.get(feed, (None, []))
-        if view is last_view:
+        if view is last_view and disk.is_intact():
             faults += last_faults
-        else:
-            first = len(faults)
-            self._copy_folder(view, disk, "")
+            return
+        self._copied.pop(feed, None)
+        first = len(faults)
+        self._copy_folder(view, disk, "")
+        if all(fault.startswith(GAP) for fault in faults[first:]):  # Trouble with the disk may pass.
             self._copied[feed] = view, faults[first:]
 
     def _copy_folder(self, folder: Folder, disk: Disk, problem_above: str) -> None:
         listing = folder.listing()
         if listing.problem and listing.problem != problem_above:
-            self.tally.faults.append(f"INCOMPLETE: {folder.path}: {listing.problem}")
+            self.tally.faults.append(f"{GAP}{folder.path}: {listing.problem}")
         entries = [entry for entry in listing.entries.values() if not (isinstance(entry, Leaf) and entry.refusal)]
         extension = folder.extension(listing.members) if folder.scope.source else ".md"
         locked, link = markers = [MARKER + extension, f"{MARKER}.link{extension}"]
@@ -89,7 +93,7 @@ class Copy:
         try:
             content, blob = leaf.open()
         except SourceError as error:
-            self.tally.faults.append(f"INCOMPLETE: {leaf.path}: {explain(error)}")
+            self.tally.faults.append(f"{GAP}{leaf.path}: {explain(error)}")
             disk.write_broken_link(leaf.name)
             return
         if isinstance(leaf, WorkFile):  # To the nanosecond.

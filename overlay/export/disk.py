@@ -55,6 +55,19 @@ class Disk:
             return None
         return record if (record.stamp, record.marks) == (_stamp(status), _marks(entry)) else None
 
+    def is_intact(self) -> bool:
+        """Whether all that we wrote here and below is as we left it."""
+        for folder, records in self.ledger.folders.items():
+            if f"{folder}/".startswith(f"{self.path}/"):
+                for name, record in records.items():
+                    try:
+                        status = os.lstat(f".{folder.removeprefix(self.path)}/{name}", dir_fd=self.fd)
+                    except OSError:
+                        return False
+                    if record.stamp and record.stamp != _stamp(status):
+                        return False
+        return True
+
     def write(self, entry: Entry, content: Content, chunks: Iterable[bytes], version: str | None) -> None:
         with self._drafting() as fd:
             with open(fd, "wb", closefd=False) as file:

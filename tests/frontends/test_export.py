@@ -1,8 +1,11 @@
 import os
 import re
+import shutil
 import subprocess
 
+from overlay.export import exporting
 from tests.support.machine import AS_NOBODY, eventually
+from tests.support.memory import Data, Dir, memory_tree
 from tests.support.trees import BIN, Mount, ctxfs
 
 from .conftest import three_sources
@@ -101,3 +104,23 @@ def test_watch_follows_changes(config, tmp_path):
             eventually((docs / "guide.txt/new.txt").exists)
         finally:
             watcher.terminate()
+
+
+def test_each_pass_restores_what_the_copy_lacks_though_the_source_is_unchanged(tmp_path):
+    folder = tmp_path / "out/untrusted/m/d"
+    with (
+        memory_tree(tmp_path, [Dir("d", [Data("a.txt", b"tree's")])]) as reader,
+        exporting(reader.tree, tmp_path / "out") as copy,
+    ):
+        folder.mkdir(parents=True)
+        (folder / "a.txt").write_text("mine")
+        assert "a.txt: left alone" in copy.update().faults[0]
+        for lost in (folder, folder.parents[1], folder.parent):
+            shutil.rmtree(lost)
+            assert not copy.update().faults and (folder / "a.txt").read_text() == "tree's"
+        (folder / "a.txt").unlink()
+        (folder / "a.txt").write_text("mine")
+        assert "a.txt: left alone" in copy.update().faults[0]
+        (folder / "a.txt").unlink()
+        assert not copy.update().faults and (folder / "a.txt").read_text() == "tree's"
+        assert not copy.update().written and not list(folder.glob("INCOMPLETE*"))
