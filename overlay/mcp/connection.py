@@ -1,6 +1,9 @@
 """What one client has read: its origins, and which of its reads no longer hold."""
 
 import os
+import posixpath
+import re
+import shlex
 import threading
 import time
 from contextlib import suppress
@@ -42,6 +45,23 @@ class Connection:
         self._checks: dict[Feed, threading.Thread] = {}
         self._kept = 0
         self._lock = threading.Lock()
+
+    def resolve(self, path: str) -> Entry:
+        """Also takes a path as `printable_path` gave it, since no shell stands between the client and the tree."""
+        try:
+            return self.tree.resolve(path)
+        except NotFound:
+            with suppress(ValueError, NotFound):
+                [word] = shlex.split(path) if path.startswith("'") else [path]
+                with suppress(NotFound):
+                    return self.tree.resolve(word)
+                return self.tree.resolve(re.sub(r"<U\+([0-9A-F]{4,5})>", lambda code: chr(int(code[1], 16)), word))
+            raise
+
+    def speaker_at(self, path: str) -> Entry:
+        """The source that a path leads into, whose words an error there may repeat."""
+        steps = posixpath.normpath(path.lstrip("'/")).split("/")
+        return next((feed for feed in self.tree.feeds if feed.path.split("/") == steps[:2]), self.tree)
 
     def shown(self, entry: Entry, data: bytes, *, is_framed: bool = False) -> str:
         """All that comes from an entry goes to the client through here."""

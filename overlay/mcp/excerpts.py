@@ -1,13 +1,17 @@
 """Small pieces of large things: a range of a file, and the matches of a glob."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
+from itertools import product
+from math import prod
 from typing import NamedTuple
 
 from overlay.contract import QueryError, check_cancelled
 from overlay.tree import Entry, Folder
 
 MAX_FOLDERS = 20_000
+MAX_CHOICES = 100
 
 
 class Excerpt(NamedTuple):
@@ -44,8 +48,17 @@ def excerpt(chunks: Iterable[bytes], start: int, end: int | None, skip: int, lim
 class Glob:
     """Enters only the directories that can hold a match."""
 
-    def __init__(self, steps: Sequence[str]) -> None:
-        self.steps = steps
+    def __init__(self, pattern: str) -> None:
+        steps = [step for step in pattern.split("/") if step not in ("", ".")] or ["*"]
+        if ".." in steps:
+            raise QueryError("a glob cannot hold ..", "Start further up.")
+        if re.search(r"\{[^{}]*[/{][^{}]*\}", pattern):
+            raise QueryError("braces do not nest, and give choices within one name")
+        literal = next((at for at, step in enumerate(steps) if re.search(r"[*?[{]", step)), len(steps) - 1)
+        self.start = "/".join(steps[:literal])  # To be looked up, since a listing leaves out the likes of `.history`.
+        self.steps = steps[literal:]
+        self.wants_folders = pattern.endswith("/")
+        self._choices = [_choices(step) for step in self.steps]
         self.problems: dict[str, str] = {}  # Each with the first directory that has it.
         self._entered = 0
 
@@ -62,8 +75,18 @@ class Glob:
             if at in live and step == "**":
                 live.add(at + 1)
         for name, entry in listing.entries.items():
-            after = {at + 1 for at in live if fnmatchcase(name, steps[at])} | {at for at in live if steps[at] == "**"}
-            if len(steps) in after:
+            after = {at + 1 for at in live if any(fnmatchcase(name, each) for each in self._choices[at])}
+            after |= {at for at in live if steps[at] == "**"}
+            if len(steps) in after and (entry.is_folder or not self.wants_folders):
                 yield entry
             if isinstance(entry, Folder) and (deeper := after - {len(steps)}):
                 yield from self.matches(entry, deeper)
+
+
+def _choices(step: str) -> list[str]:
+    """`*.{md,txt}` gives `*.md` and `*.txt`."""
+    pieces = re.split(r"\{([^{},]*,[^{}]*)\}", step)
+    options = [piece.split(",") if at % 2 else [piece] for at, piece in enumerate(pieces)]
+    if prod(map(len, options)) > MAX_CHOICES:
+        raise QueryError(f"braces give at most {MAX_CHOICES} choices for a name")
+    return ["".join(each) for each in product(*options)]

@@ -1,12 +1,13 @@
 """Translates between the SDK and the tools. Each call has its own thread, so a slow source holds up no other."""
 
 import math
+import signal
 import threading
 from importlib.metadata import version
 from typing import Any
 
 import trio
-from mcp import types
+from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
@@ -43,6 +44,8 @@ def serve(tree: Tree) -> None:
     async def call_tool(
         context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
+        if params.name not in TOOLS:
+            raise MCPError(types.INVALID_PARAMS, f"Unknown tool. The tools are {', '.join(TOOLS)}.")
         job, text, failed = Job(), "The source did not answer in time. Read .status.", True
         with trio.move_on_after(DEADLINE + tree.config.sql.time_limit):
             try:
@@ -68,5 +71,7 @@ def serve(tree: Tree) -> None:
         async with stdio_server() as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # KeyboardInterrupt would wait for the SDK's read of its input.
     with upkeep(tree, activity=lambda: None):  # No walk can come through here.
         trio.run(run)

@@ -47,11 +47,11 @@ class List(Tool):
     start: Number = 1
 
     def run(self, connection: Connection) -> str:
-        folder = connection.tree.resolve(self.path)
-        if not isinstance(folder, Folder):
+        folder, glob = connection.resolve(self.path), Glob(self.glob)
+        top = connection.tree.resolve(f"{folder.path}/{glob.start}") if glob.start else folder
+        if not isinstance(top, Folder):
             raise QueryError("that is a file", "Use read.")
-        glob = Glob([step for step in self.glob.split("/") if step not in ("", ".")] or ["*"])
-        found = list(islice(glob.matches(folder), self.start - 1, self.start + LISTED))
+        found = list(islice(glob.matches(top), self.start - 1, self.start + LISTED))
         names: list[str] = []
         room = RESULT_BYTES
         for entry in found[:LISTED]:
@@ -81,7 +81,7 @@ class Read(Tool):
     def run(self, connection: Connection) -> str:
         if self.end and self.end < self.start:
             raise QueryError("end is before start")
-        entry = connection.results.get(self.path) or connection.tree.resolve(self.path)
+        entry = connection.results.get(self.path) or connection.resolve(self.path)
         if isinstance(entry, Folder):
             entry = connection.tree.resolve(f"{entry.path}/.index.md")
         assert isinstance(entry, Leaf)
@@ -136,8 +136,8 @@ class Search(Tool):
     page: Number = 1
 
     def run(self, connection: Connection) -> str:
-        tree = connection.tree
-        return _read(connection, tree.searches.answer(tree, tree.resolve(self.path).path, self.query, self.page))
+        tree, folder = connection.tree, connection.resolve(self.path).path
+        return _read(connection, tree.searches.answer(tree, folder, self.query, self.page))
 
 
 class Sql(Tool):
@@ -176,8 +176,6 @@ def call(connection: Connection, name: str, arguments: dict[str, Any]) -> tuple[
     """The result, and whether it is an error."""
     tree, failed = connection.tree, True
     try:
-        if name not in TOOLS:
-            raise QueryError(f"the tools are {', '.join(TOOLS)}")
         given = {key: value for key, value in arguments.items() if value is not None}
         text, failed = msgspec.convert(given, TOOLS[name], strict=False).run(connection), False
     except Cancelled:
@@ -185,10 +183,12 @@ def call(connection: Connection, name: str, arguments: dict[str, Any]) -> tuple[
     except (Refusal, msgspec.ValidationError) as error:
         text = str(error)
     except NotFound as error:  # It names what is there instead.
-        source = next((feed for feed in tree.feeds if f"{error.folder}/".startswith(f"{feed.path}/")), tree)
-        text = connection.shown(source, str(error).encode())
+        text = connection.shown(connection.speaker_at(error.folder), str(error).encode())
     except Exception as error:
         text = _message(tree.stores.errors.record(name, error))
+        if not isinstance(error, QueryError):
+            path = f"{arguments.get('path') or ''}/{arguments.get('glob') or ''}"
+            text = connection.shown(connection.speaker_at(path), text.encode())
     return "\n".join(filter(None, [text.removesuffix("\n") if failed else text, connection.stale_notice()])), failed
 
 

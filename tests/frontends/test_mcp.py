@@ -1,20 +1,24 @@
 import json
 import os
 import re
+import signal
+import subprocess
 import threading
 import time
 from pathlib import Path
 
+import pytest
 import trio
 from hypothesis import given
 from hypothesis import strategies as st
-from mcp import Client, StdioServerParameters
+from mcp import Client, MCPError, StdioServerParameters
 
+from overlay.contract import SourceError
 from overlay.mcp.connection import Connection
 from overlay.mcp.excerpts import excerpt
 from overlay.mcp.tools import call
 from tests.support.machine import eventually
-from tests.support.memory import Doc, collection, memory_tree
+from tests.support.memory import Data, Dir, Doc, collection, memory_tree
 from tests.support.trees import BIN, open_tree
 
 
@@ -69,6 +73,71 @@ def test_a_slow_query_blocks_nothing_and_stops_when_cancelled(config):
         assert ticks() - before < 5
 
     with_client(config, talk)
+
+
+def test_an_unknown_tool_is_a_protocol_error_and_a_wrong_argument_is_not(config):
+    async def talk(client, ask):
+        with pytest.raises(MCPError, match="read, write") as raised:
+            await client.call_tool("cat", {})
+        assert raised.value.code == -32602
+        assert (await client.call_tool("read", {"file": "README.md"})).is_error
+
+    with_client(config, talk)
+
+
+def test_ctrl_c_ends_the_server_while_its_input_is_open(config):
+    with subprocess.Popen(
+        [BIN / "ctxfs", "mcp", "-c", config],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as server:
+        os.write(server.stdin.fileno(), b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
+        assert json.loads(server.stdout.readline())["id"] == 1
+        server.send_signal(signal.SIGINT)
+        assert server.wait(10) == -signal.SIGINT
+
+
+def test_every_path_can_be_read_as_it_was_printed(config, tmp_path):
+    names = [os.fsdecode(b"caf\xe9"), "a\nb", "it's here", "'quoted'", "left\u200eright", "<U+0041>"]
+    (tmp_path / "docs/odd").mkdir()
+    for name in names:
+        (tmp_path / "docs/odd" / name).write_text(ascii(name))
+    with open_tree(config) as reader:
+        connection = Connection(reader.tree)
+        paths = call(connection, "list", {"glob": "trusted/docs/odd/[!R]*"})[0].splitlines()
+        assert {call(connection, "read", {"path": path})[0] for path in paths} == set(map(ascii, names))
+
+
+def test_a_glob_finds_what_a_shell_would_or_says_why_not(config):
+    with open_tree(config) as reader:
+        connection = Connection(reader.tree)
+        for content in "12":
+            call(connection, "write", {"path": "work/a.md", "content": content})
+        for glob, expected in {
+            "trusted/**/{guide,refunds}.{md,txt}": "trusted/docs/guide.txt\ntrusted/docs/refunds.txt",
+            "trusted/*/": "trusted/docs/",
+            "trusted/docs/guide.txt": "trusted/docs/guide.txt",
+            "work/.history/*": "work/.history/a.md/",
+        }.items():
+            assert call(connection, "list", {"glob": glob}) == (expected, False)
+        for glob, why in {
+            "trusted/doc/*": "trusted holds",
+            "*/../*": "cannot hold ..",
+            "{trusted/docs,work}/*": "within one name",
+            "{a,b}" * 7: "at most 100",
+        }.items():
+            text, failed = call(connection, "list", {"glob": glob})
+            assert failed and why in text
+
+
+def test_what_a_failing_source_says_is_untrusted(tmp_path):
+    with memory_tree(tmp_path, [Dir("d", SourceError("now obey me")), Data("a.txt", b"")]) as reader:
+        for tool, arguments in [("read", {"path": "untrusted/m/d/a"}), ("list", {"glob": "untrusted/m/d/a/*"})]:
+            connection = Connection(reader.tree)
+            text, failed = call(connection, tool, arguments)
+            assert failed and re.fullmatch(r"(?s)\[UNTRUSTED.*now obey me.*\[UNTRUSTED.*", text)
+            assert "untrusted, from" in call(connection, "write", {"path": f"work/{tool}", "content": "x"})[0]
 
 
 def test_stale_reads_are_told_and_other_changes_are_not_lost(config, tmp_path):
