@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 import click
+from click.core import ParameterSource
 
 if TYPE_CHECKING:
     from overlay.tree import Entry, Tree
@@ -23,6 +24,10 @@ config_option = click.option(
     metavar="FILE",
     help="[./mounts.yaml]",
 )
+
+
+def config_source() -> ParameterSource | None:
+    return click.get_current_context().get_parameter_source("config")
 
 
 def fail(message: object) -> NoReturn:

@@ -4,8 +4,9 @@ import os
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
-from .common import config_option, fail
+from .common import config_option, config_source, fail
 
 _directory = click.argument("directory", type=click.Path(path_type=Path, readable=False))
 
@@ -25,6 +26,8 @@ def mount(config: Path, directory: Path, sources: tuple[str, ...], foreground: b
     """
     from overlay.fuse import daemon, mounts
 
+    if sources and config_source() is ParameterSource.COMMANDLINE:
+        raise click.UsageError("Choose one of -c and --source.")
     request = daemon.Request(str(mounts.canonical(directory)), str(config), list(sources), allow_other)
     done = f"Mounted. Start with: cat {directory / 'README.md'}"
     try:

@@ -27,6 +27,7 @@ def ls(config: Path, as_json: bool, path: str) -> None:
     """
     from overlay.contract import visible
     from overlay.tree import Folder
+    from overlay.tree.names import printable_path
 
     with open_tree(config) as tree:
         entry = tree.resolve(path)
@@ -38,7 +39,9 @@ def ls(config: Path, as_json: bool, path: str) -> None:
             described = [{"name": each.name, "is_directory": each.is_folder} | each.provenance() for each in entries]
             print_json(entry.provenance() | {"incomplete": problem or None, "entries": described})
         else:
-            sys.stdout.buffer.writelines(os.fsencode(each.name + "/" * each.is_folder + "\n") for each in entries)
+            names = (each.name + "/" * each.is_folder for each in entries)
+            shown = map(printable_path, names) if sys.stdout.isatty() else names  # As `ls` does.
+            sys.stdout.buffer.writelines(os.fsencode(f"{name}\n") for name in shown)
         if problem:
             sys.stdout.flush()
             fail(visible(f"INCOMPLETE: {entry.path}: {problem}"))

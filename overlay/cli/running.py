@@ -12,6 +12,7 @@ import click
 from .common import config_option, fail
 
 _PASSED_ON = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2}
+_IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -30,7 +31,8 @@ def run(config: Path, ephemeral: bool, command: tuple[str, ...]) -> None:
     from overlay.config import STORES_VARIABLE, BadConfig, load_config
     from overlay.fuse import daemon, mounts
 
-    for number in _PASSED_ON:  # Until the command runs, a signal must still unmount.
+    passed_on = {number for number in _PASSED_ON if signal.getsignal(number) != signal.SIG_IGN}  # As by `nohup`.
+    for number in passed_on:  # Until the command runs, a signal must still unmount.
         signal.signal(number, lambda number, frame: sys.exit(128 + number))
     try:
         with ExitStack() as cleanup:
@@ -42,18 +44,19 @@ def run(config: Path, ephemeral: bool, command: tuple[str, ...]) -> None:
             process = daemon.run_in_background(daemon.Request(str(directory), str(config), [], False, os.getpid()))
             cleanup.callback(daemon.stop, process, directory)
             environment = {name: value for name, value in os.environ.items() if name not in withheld}
-            status = _wait_for(command, environment | {"CTXFS": str(directory), "CTXFS_CONFIG": str(config.resolve())})
+            environment |= {"CTXFS": str(directory), "CTXFS_CONFIG": str(config.resolve())}
+            status = _wait_for(command, environment, passed_on)
     except (BadConfig, mounts.MountError) as error:
         fail(error)
     sys.exit(status)
 
 
-def _wait_for(command: tuple[str, ...], environment: Mapping[str, str]) -> int:
+def _wait_for(command: tuple[str, ...], environment: Mapping[str, str], passed_on: set[signal.Signals]) -> int:
     """The exit status, as a shell would give it."""
-    watched = {*_PASSED_ON, signal.SIGCHLD}
+    watched = {*passed_on, signal.SIGCHLD}
     signal.pthread_sigmask(signal.SIG_BLOCK, watched)
     try:
-        child = os.posix_spawnp(command[0], command, environment, setsigmask=[], setsigdef=[signal.SIGPIPE])
+        child = os.posix_spawnp(command[0], command, environment, setsigmask=[], setsigdef=_IGNORED_BY_PYTHON)
     except OSError as error:
         click.echo(f"Cannot run {command[0]}: {error.strerror}.", err=True)
         return 127 if isinstance(error, FileNotFoundError) else 126
