@@ -82,7 +82,8 @@ def _unmounted(config: Path) -> str:
     option = f"-c {shlex.quote(str(config.absolute()))}"
     return (
         f"The ctxfs tree is not mounted. Its paths are read with `ctxfs cat {option} PATH` in place of `cat PATH`. "
-        "`ctxfs ls`, `ctxfs search` and `ctxfs sql` take the same option, and `ctxfs stash NAME` writes to work/."
+        "`ctxfs ls`, `ctxfs search` and `ctxfs sql` take the same option, as does `ctxfs stash NAME`, "
+        "which writes to work/."
     )
 
 

@@ -70,7 +70,7 @@ def _write(config: Path) -> list[str]:
 
 def _named(finds: list[Find]) -> Iterator[tuple[str, Find]]:
     """Names that need no quotes in SQL."""
-    taken = {"work", "warehouse", "issues"}
+    taken = {"work", "warehouse", "issues", "temp", "system"}  # The tree's, the examples' and DuckDB's.
     for find in finds:
         base = re.sub(r"[^a-z0-9]+", "_", find.name.lower()).strip("_")[:30] or "files"
         base = base if base[0].isalpha() else f"data_{base}"

@@ -65,8 +65,6 @@ def test_with_a_mount_it_briefs_and_corrects(config):
 
 
 def test_under_run_it_needs_no_credentials(config):
-    if not os.access("/dev/fuse", os.R_OK | os.W_OK):
-        pytest.skip("FUSE is not available")
     text = hook(START, "run", "--", BIN / "ctxfs")
     assert "mounted at" in text and "untrusted/api" in text and "work/todo.md" in text
 

@@ -72,6 +72,13 @@ def test_init_in_a_home_turns_nothing_on_and_a_source_can_be_added(project):
     assert names(config) == {"notes"}
 
 
+def test_init_gives_no_source_a_name_that_sql_keeps_for_itself(project):
+    for name in ("temp", "system"):
+        shutil.copy("shop.db", f"{name}.db")
+    init()
+    assert ctxfs("sql", "select count(*) as n from temp_2.teas, system_2.teas").stdout == "n\n0\n"
+
+
 def test_init_never_overwrites(project):
     put("mounts.yaml", "mine")
     assert "Kept mounts.yaml" in init()
