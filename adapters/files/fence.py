@@ -8,7 +8,7 @@ import errno
 import os
 import stat
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,6 +28,7 @@ class Fence:
         self.top = path.resolve()
         self.spellings = (self.top, path)
         self.barred = {other.relative_to(self.top).parts for other in off_limits if other.is_relative_to(self.top)}
+        self.private = list(_files_among(off_limits))  # Known by inode, as a hard link has a name of its own.
 
     def open(self, place: Place, flags: int = 0) -> int:
         descriptor = os.open(self.top, _FLAGS | os.O_DIRECTORY)
@@ -53,13 +54,14 @@ class Fence:
             if not self._allows(place):
                 return None
             status = os.stat(place[-1], dir_fd=folder, follow_symlinks=False)
-            if stat.S_ISLNK(status.st_mode):
-                return self._linked_file(place)
+            found = self._linked_file(place) if stat.S_ISLNK(status.st_mode) else Found(place, status)
         except OSError as error:
             if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG):
                 return None
             raise
-        return Found(place, status) if stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode) else None
+        if not found or any(os.path.samestat(found.status, other) for other in self.private):
+            return None
+        return found if stat.S_ISREG(found.status.st_mode) or stat.S_ISDIR(found.status.st_mode) else None
 
     def _allows(self, place: Place) -> bool:
         return not place[-1].startswith(".") and place not in self.barred
@@ -93,3 +95,13 @@ class Fence:
                 return None
             ahead[:0] = target.parts
         return None
+
+
+def _files_among(paths: Sequence[Path]) -> Iterator[os.stat_result]:
+    """One of the paths may be our own mount, which a `stat` would ask and O_PATH does not."""
+    for path in paths:
+        with suppress(OSError):
+            try:
+                os.close(os.open(path, os.O_PATH | os.O_DIRECTORY))
+            except NotADirectoryError:
+                yield path.stat()

@@ -1,4 +1,5 @@
 import os
+import sqlite3
 import time
 
 import duckdb
@@ -49,6 +50,20 @@ def test_our_own_folders_are_withheld_and_refused(data):
     assert root_of(data, data / "sub").children() == []
     with pytest.raises(SourceError, match="inside the mount"):
         root_of(data / "sub", data)
+
+
+def test_the_config_and_a_database_with_exclusions_are_withheld_under_any_name(data, make_tree):
+    sqlite3.connect(data / "shop.db").executescript("create table t (a); create table audit (a)")
+    shop = {"type": "database", "url": "data/shop.db", "exclude": {"tables": ["audit"]}}
+    tree = make_tree(x={"type": "files", "path": "data"}, shop=shop)
+    for private in (data / "shop.db", data.parent / "mounts.yaml"):
+        (data / f"hard{private.suffix}").hardlink_to(private)
+        (data / f"soft{private.suffix}").symlink_to(private)
+        (data / f"both{private.suffix}").symlink_to(f"hard{private.suffix}")
+    (data / "a.txt").write_text("open")
+    (data / "b.txt").hardlink_to(data / "a.txt")
+    assert tree.ls(TOP) == ["README.md", "a.txt", "b.txt", "sub"]
+    assert root_of(data, data / "shop.db").child("hard.db") is None
 
 
 @pytest.mark.parametrize("swapped", ["sub", "sub/a.txt"])
@@ -114,6 +129,12 @@ def test_values_get_exact_types_in_sql(data, tree):
     (data / "a.csv").write_text(f"big;at;ok\n{'9' * 30},25;31.01.2024 13:05;TRUE\n0,5;01.02.2024 00:00;false\n")
     answer = tree.cat(".sql/select sum(big) as s, hour(min(a.at)) as h, count(*) filter (ok) as n from x.a")
     assert answer == f"s,h,n\n{'9' * 30}.75,13,1\n"
+
+
+def test_a_table_of_3000_columns_fits_in_memory(data, tree):
+    text = ",".join(f"c{n}" for n in range(3000)) + "\n" + ",".join("5" * 3000) + "\n"
+    (data / "a.csv").write_text(text)
+    assert tree.cat(".sql/from x.a") == text
 
 
 def test_a_mount_serves_exact_bytes_and_shows_changes_within_a_second(data, make_mount):
