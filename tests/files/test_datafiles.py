@@ -4,10 +4,10 @@ import gzip
 import io
 import lzma
 import re
+import zipfile
 from datetime import date
 from decimal import Decimal
 
-import openpyxl
 import pytest
 import zstandard
 from hypothesis import given
@@ -57,6 +57,9 @@ SAME = {
     "units.csv": f"{HEADER},,,[EUR],\n{FIRST}{SECOND}",
     "total.csv": f"{CLEAN}Total,,,1229.25,\n\nSource: the shop\n",
     "joined.csv": HEADER + FIRST + HEADER + SECOND,
+    "joined-marks.csv": f"\ufeff{HEADER}{FIRST}\ufeff{HEADER}{SECOND}",
+    "comment.csv": f"# Made by a, b, c, d, and e\n{CLEAN}",
+    "padded.csv.xz": lzma.compress(f"{HEADER}{FIRST}".encode()) + bytes(4) + lzma.compress(SECOND.encode()),
     "trailing-separators.csv": CLEAN.replace("\n", ",\n"),
     "fenced.csv": f"```csv\n{CLEAN}```\n",
     "array.json": f"[\n {ONE},\n {TWO}\n]".replace('",', '",\n'),
@@ -85,7 +88,40 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(save, name):
     assert saved.facts().startswith("2 rows, 5 columns")
 
 
+ROWS_OF = {
+    "hash.csv": ("# of items,name\nfew,Ann\n", [{"# of items": "few", "name": "Ann"}]),
+    "pandas.csv": (",0,1\n0,5,7\n", [{"column1": 0, "0": 5, "1": 7}]),
+    "months.csv": ("name,1,2,3\nAnn,5,6,7\n", [{"name": "Ann", "1": 5, "2": 6, "3": 7}]),
+    "counting.csv": ("1,2,3\n", [{"column1": 1, "column2": 2, "column3": 3}]),
+    "cr-cr-lf.csv": ("a,b\r\r\nAnn,3\r\r\nBo,\r\r\n", [{"a": "Ann", "b": 3}, {"a": "Bo", "b": None}]),
+    "bare-quotes.tsv": ('a\tb\n1\t"Al" Lee\n2\t"Bo"\n', [{"a": 1, "b": '"Al" Lee'}, {"a": 2, "b": '"Bo"'}]),
+    "one-column.tsv": ("a\nLee, Bo\nWu, Al\n", [{"a": "Lee, Bo"}, {"a": "Wu, Al"}]),
+    "nul.csv": ("a,b\n1,x\0\n", [{"a": 1, "b": "x\0"}]),
+    "last-byte.csv": ("a,b\n1,café".encode("cp1252"), [{"a": 1, "b": "café"}]),
+    "half-pair.jsonl": (r'{"a":"\ud83d\ude00 \\ud83d \ud83d"}', [{"a": r"😀 \ud83d \ud83d"}]),
+    "stored-and-typed.xlsx": ({"S": [["a"], [1.234], ["1,5"]]}, [{"a": "1.234"}, {"a": "1,5"}]),
+    "typed.xlsx": ({"S": [["a", "b"], ["1.234", "0,5"]]}, [{"a": 1234, "b": Decimal("0.5")}]),
+}
+
+
+@pytest.mark.parametrize("name", ROWS_OF)
+def test_no_row_is_lost_and_no_value_changed(save, name):
+    content, rows = ROWS_OF[name]
+    assert save(name, content).rows() == rows
+
+
+@pytest.mark.parametrize("suffix", PACKERS)
+def test_joined_archives_are_read_whole_or_refused(save, suffix):
+    first, second = (PACKERS[suffix](text) for text in (b"a\n" + (b"x" * 999 + b"\n") * 3000, b"y\n"))
+    assert save(f"a.csv.{suffix}", first + second).column("a") == ["x" * 999] * 3000 + ["y"]
+    with pytest.raises(QueryError, match="damaged"):
+        save(f"b.csv.{suffix}", first + b"?" + second[1:]).rows()
+
+
 REFUSED = {
+    "narrow-header.csv": ("name,city\nLee, Bo,Rome\n", "row 2 has 3 cells"),
+    "cut-quote.tsv": ('a\tb\n1\t"x"\n2\t"y', "quotes do not pair up"),
+    "unmarked-utf-16.csv": ("a,b\n1,2\n".encode("utf-16-le"), "`encoding`"),
     "empty.csv": ("", "it is empty"),
     "ragged.csv": (CLEAN + "3,Lee, Bo,1,2,2024-01-01\n", "row 4 has 6 cells"),
     "one-column.csv": ("name\nAnn\nLee, Bo\nCy\n", "row 3 has 2 cells"),
@@ -145,9 +181,28 @@ def test_names_of_columns_are_unique(save):
     assert list(save("a.csv", ",a,A,a_2,50%\nv,w,x,y,z\n").rows()[0]) == ["column1", "a", "A_3", "a_2", "50%"]
 
 
-def test_errors_and_uncalculated_formulas_in_a_sheet_are_not_lost(save):
+def edited(workbook, pattern, replacement):
+    """With its sheet's XML as another program writes it."""
+    data = io.BytesIO()
+    with zipfile.ZipFile(workbook.file.path) as old, zipfile.ZipFile(data, "w") as new:
+        for name in old.namelist():
+            xml = old.read(name).decode()
+            new.writestr(name, re.sub(pattern, replacement, xml) if "worksheets" in name else xml)
+    return data.getvalue()
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        ("^", ""),
+        (r'<c (r="\w+") ([^>]*)>', r"<c \2 \1>"),
+        (r"(</?)(?=\w)|(xmlns)(?==)", lambda m: "xmlns:x" if m[2] else f"{m[1]}x:"),
+    ],
+    ids=["plain", "attribute-order", "prefixed"],
+)
+def test_errors_and_uncalculated_formulas_in_a_sheet_are_not_lost(save, edit):
     rows = [[], [None, "a", "b"], [None, 1, "#DIV/0!"], [None, 2, "=B4*2"], [None, 3, 4]]
-    assert save("a.xlsx", {"S": rows}).column("b") == ["#DIV/0!", "=B4*2", "4"]
+    assert save("b.xlsx", edited(save("a.xlsx", {"S": rows}), *edit)).column("b") == ["#DIV/0!", "=B4*2", "4"]
 
 
 def test_a_number_stored_in_a_sheet_is_never_read_as_thousands(save):
@@ -156,11 +211,9 @@ def test_a_number_stored_in_a_sheet_is_never_read_as_thousands(save):
 
 
 def test_a_stray_far_cell_is_refused_before_the_sheet_fills_memory(save):
-    book, data = openpyxl.Workbook(), io.BytesIO()
-    book.active["A1"] = book.active["ZZ50000"] = "x"
-    book.save(data)
+    far = edited(save("a.xlsx", {"S": [["a"], ["x"]]}), '<c r="A2"', '<c r="ZZ50000"')  # It still states A1:A2.
     with pytest.raises(QueryError, match="spans over"):
-        save("a.xlsx", data.getvalue()).rows()
+        save("b.xlsx", far).rows()
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -39,12 +39,14 @@ class Delimited(Grid):
         return list(filter(None, start.heading.names))
 
     def notes(self) -> list[str]:
-        return ["read as Windows-1252"] if self._encoding == WESTERN else []
+        notes = ["read as Windows-1252"] if self._encoding == WESTERN else []
+        return [*notes, "quotes read as plain text"] if self._has_bare_quotes else notes
 
     def cells(self) -> Iterator[Row]:
         separator, is_declared, is_spaced = self._dialect
         lines = islice(self._lines(), is_declared, None)
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=is_spaced, strict=True)
+        quote = None if self._has_bare_quotes else '"'
+        reader = csv.reader(lines, delimiter=separator, quotechar=quote, skipinitialspace=is_spaced, strict=True)
         try:
             yield from reader
         except csv.Error as error:
@@ -59,12 +61,27 @@ class Delimited(Grid):
         return self.file.encoding()
 
     @lazy
+    def _has_bare_quotes(self) -> bool:
+        """TSV proper has no quoting: text may follow a closing quote, and every line has the same number of tabs."""
+        if self._dialect.separator != "\t":
+            return False
+        count = TOP if self.file.first_chunk_only else None
+        try:
+            deque(csv.reader(islice(self._lines(), count), delimiter="\t", strict=True), maxlen=0)
+        except csv.Error as error:
+            lines = filter(str.strip, islice(self._lines(), count))
+            return "expected after" in str(error) and len({line.count("\t") for line in lines}) == 1
+        return False
+
+    @lazy
     def _dialect(self) -> Dialect:
         top = list(islice(filter(str.strip, self._lines()), TOP))
         if top and (declared := re.fullmatch(r'"?sep=([^"\r\n])"?\s*', top[0])):
             return Dialect(declared[1], True, False)
         scores = {separator: _score(top, separator) for separator in SEPARATORS}
         separator = max(scores, key=scores.__getitem__)
+        if self.file.inner_name.suffix.lower() == ".tsv" and not scores["\t"] and separator not in "".join(top[:1]):
+            return Dialect("\t", False, False)  # Else one column of `Lee, Bo` would be two, under a title.
         if not scores[separator]:  # One column, in which a comma can only be a decimal mark.
             is_numbers = all(is_value(line.strip()) for line in top[1:]) and "," not in "".join(top[:1])
             return Dialect(";" if is_numbers and "," in "".join(top) else ",", False, False)

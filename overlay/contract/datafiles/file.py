@@ -31,6 +31,7 @@ _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF8: "utf-8-sig",
 }
 _FENCE = re.compile(r"```\w*(?=\r?\n)")
+_WIDE = re.compile(rb"[^\n]{0,64}\n?\0")  # UTF-16 or UTF-32, which puts a NUL in the first line.
 _NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|[\xc2\xc3][\x80-\xbf]|\xe2\x80[\x80-\xbf]")  # Another script, or UTF-8.
 
 
@@ -146,9 +147,10 @@ class LocalFile:
             for number, chunk in enumerate(self.chunks()):
                 if number == 0 and (marked := marked_encoding(chunk)):
                     return marked
-                if number == 0 and b"\0" in chunk[:64] and not self.conventions.encoding:
+                if number == 0 and _WIDE.match(chunk) and not self.conventions.encoding:
                     raise self._unknown_encoding()
                 decoder.decode(chunk)
+            decoder.decode(b"", final=not self.first_chunk_only)
             return "utf-8"
         except UnicodeDecodeError:
             if not self.conventions.encoding and any(map(_NOT_WESTERN.search, self.chunks())):

@@ -38,6 +38,10 @@ class Grid(Content):
         """What the decimal mark may be in a cell such as 1.234, given those that other columns show."""
         return {self.file.conventions.decimal} if self.file.conventions.decimal else shown
 
+    def narrowed(self, spellings: Sequence[Spelling], cells: Sequence[str]) -> list[Spelling]:
+        """Those that fit these cells of a column too."""
+        return fitting(spellings, cells)
+
     def cells(self) -> Iterator[Row]:
         """Every row of the file, empty ones too."""
         raise NotImplementedError
@@ -114,8 +118,10 @@ class Grid(Content):
                     cause = f"row {number} has {reach(row)} cells, but the table has {plural(width, 'column')}"
                     raise self.file.unreadable(cause, "Put quotes around values that hold the separator.")
             batch = [(row + [""] * width)[:width] for row in batch]
-        header = header if width > 1 else None  # It is repeated where files were joined.
-        return [row for row in batch if (row[0].strip() or filled(row)) and row != header]
+        # It is repeated where files were joined, each perhaps with its byte order mark.
+        marks = ("{}", "\ufeff{}", '\ufeff"{}"')
+        headers = [[mark.format(header[0]), *header[1:]] for mark in marks] if header and width > 1 else []
+        return [row for row in batch if (row[0].strip() or filled(row)) and row not in headers]
 
     @lazy
     def _survey(self) -> Survey:
@@ -129,7 +135,7 @@ class Grid(Content):
             for place, cells in enumerate(zip(*batch, strict=True)):
                 has_cells[place] = has_cells[place] or any(map(str.strip, cells))
                 if candidates[place]:
-                    candidates[place] = fitting(candidates[place], cells)
+                    candidates[place] = self.narrowed(candidates[place], cells)
                     if not candidates[place] and mostly_numbers(cells):
                         mixed.add(place)
                     if place not in clashes and (clash := _clash(candidates[place], cells)):

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
-from itertools import dropwhile
+from itertools import dropwhile, pairwise
 
 from .spellings import COMMA, POINT, fitting, is_value
 
@@ -38,24 +38,26 @@ def first_row(top: Sequence[Row]) -> int:
     for index, row in enumerate(top):
         below = top[index + 1] if index + 1 < len(top) else []
         cells = filled(row)
-        if cells and cells[0].startswith("# ") and filled(below) and _labels(below):
+        is_above_header = _names_values(below, top[index + 2 :])
+        is_comment = cells and cells[0].startswith("# ") and filled(below) and _labels(below)
+        if is_comment and (is_above_header or not reach(row) == usual > 1):  # Or else a name such as `# of items`.
             continue
-        is_short_header = 2 * len(cells) > usual and _labels(row) and filled(below) and not _is_wider(below, row)
+        is_ragged = len(row) < len(below) and not is_above_header and not "".join(cells[:1]).endswith(":")
+        is_title = _is_wider(below, row) and not is_ragged
+        is_short_header = 2 * len(cells) > usual and _labels(row) and filled(below) and not is_title
         if reach(row) >= usual or is_short_header:
             return index
     return next(index for index, row in enumerate(top) if filled(row))
 
 
 def is_header(row: Row, below: Sequence[Row]) -> bool:
-    """It is, unless it holds values just where the rows below do. Years may be names."""
-    values = [cell for cell in row if is_value(cell)]
-    if all(re.fullmatch(r"(19|20)\d\d", cell.strip()) for cell in values):
+    """It is, unless it holds values just where the rows below do. Years and the columns' numbers may be names."""
+    values = [cell.strip() for cell in row if is_value(cell)]
+    if all(re.fullmatch(r"(19|20)\d\d", cell) for cell in values):
         return True
-    for place, cell in enumerate(row):
-        column = filled([other[place] for other in below if place < len(other)])
-        if column and cell.strip() and _kind(cell) != _kind(column[0]) and all(map(is_value, column)):
-            return True
-    return False
+    first = 0 if is_value(row[0]) or values[0] == "0" else 1
+    is_numbered = values == [str(first + n) for n in range(len(values))] and len(values) > 1 + bool(row[0])
+    return is_numbered or _names_values(row, below)
 
 
 def is_units(below: Sequence[Row]) -> bool:
@@ -72,6 +74,8 @@ def is_units(below: Sequence[Row]) -> bool:
 
 def notes_at_end(rows: Sequence[Row]) -> int:
     """How many of the last rows are notes: lone texts in the first column, set off by an empty row."""
+    if len(rows) > 3 and not any(filled(one) and filled(other) for one, other in pairwise(rows)):
+        return 0  # Every row is set off, as by the line end CR CR LF.
     count = 0
     for back, row in enumerate(reversed(rows[-_MAX_NOTES:]), 1):
         if reach(row) > 1 or (row and is_value(row[0])):
@@ -98,6 +102,15 @@ def is_total(row: Row, all_rows: Callable[[], Iterable[Row]]) -> bool:
 
 def _labels(row: Row) -> bool:
     return not any(map(is_value, row))
+
+
+def _names_values(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a cell of it stands above a column of values of another kind."""
+    for place, cell in enumerate(row):
+        column = filled([other[place] for other in below if place < len(other)])
+        if column and cell.strip() and all(map(is_value, column)) and _kind(cell) != _kind(column[0]):
+            return True
+    return False
 
 
 def _is_wider(below: Row, row: Row) -> bool:

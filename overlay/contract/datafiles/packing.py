@@ -47,9 +47,26 @@ def _unpack_zstd(packed: IO[bytes]) -> Iterator[bytes]:
         raise EOFError("the last frame has no end")
 
 
+def _unpack_streams(
+    start: Callable[[], bz2.BZ2Decompressor | lzma.LZMADecompressor], packed: IO[bytes]
+) -> Iterator[bytes]:
+    """Stream by stream, because `bz2.open` and `lzma.open` end in silence at padding or at a damaged later stream."""
+    stream = None
+    for data in _read(packed):
+        while stream or (data := data.lstrip(b"\0")):
+            stream = stream or start()
+            if unpacked := stream.decompress(data, CHUNK):
+                yield unpacked
+            data, stream = (stream.unused_data, None) if stream.eof else (b"", stream)
+            if stream and stream.needs_input:
+                break
+    if stream:
+        raise EOFError("the last stream has no end")
+
+
 _UNPACKERS: dict[str, Callable[[IO[bytes]], Iterator[bytes]]] = {
     ".gz": lambda packed: _read(gzip.open(packed)),  # noqa: SIM115 (it owns no descriptor)
-    ".bz2": lambda packed: _read(bz2.open(packed)),  # noqa: SIM115
-    ".xz": lambda packed: _read(lzma.open(packed)),  # noqa: SIM115
+    ".bz2": partial(_unpack_streams, bz2.BZ2Decompressor),
+    ".xz": partial(_unpack_streams, lzma.LZMADecompressor),
     ".zst": _unpack_zstd,
 }

@@ -24,6 +24,8 @@ _FAULTS = (msgspec.DecodeError, RecursionError)
 
 # What Python and people write beyond the standard. Strings are matched so as to be passed over.
 _LAX = re.compile(rb'("(?:[^"\\]|\\.)*+")|(NaN|-?Infinity)|//[^\n]*|/\*.*?\*/|,(?=\s*[]}])', re.DOTALL)
+# Its group is half of a surrogate pair, which JavaScript leaves where it cuts a text. UTF-8 cannot hold one.
+_ESCAPE = re.compile(rb"(?i)\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)|\\.")
 
 
 class Records(Content):
@@ -124,7 +126,9 @@ def _first_line(head: bytes) -> Record:
 
 
 def _standard(match: re.Match[bytes]) -> bytes:
-    return match[1] or (b'"%b"' % match[2] if match[2] else b"\n" * match[0].count(b"\n"))
+    if match[1]:
+        return _ESCAPE.sub(lambda escape: b"\\" + escape[1] if escape[1] else escape[0], match[1])
+    return b'"%b"' % match[2] if match[2] else b"\n" * match[0].count(b"\n")
 
 
 def _starts(value: Raw, pattern: bytes) -> bool:

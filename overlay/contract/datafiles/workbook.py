@@ -5,16 +5,18 @@ import io
 import posixpath
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from xml.etree import ElementTree
 from zipfile import BadZipFile, ZipFile
 
 from ..errors import SourceError
+from ..lazy import lazy
 from .file import LocalFile
 from .grid import Grid
 from .margins import Row
 from .packing import CHUNK
+from .spellings import COMMA, Spelling
 
 MAX_BYTES = 512 * 2**20  # Unpacked.
 MAX_CELLS = 20_000_000  # From A1 to the farthest value. A sheet is held in memory whole, empty cells too.
@@ -22,8 +24,15 @@ _TOO_LARGE = "Save it as CSV."
 
 _VALUE = re.compile(rb"<(?:\w+:)?(?:v|is|f)[ >]")
 _FILLED = re.compile(rb'c [^<>]*?\br="([A-Z]+)(\d+)"[^<>]*(?<!/)>')
-_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"([^<>]*)>(?:<f[^<>]*?(?:/>|>([^<]*)</f>))?(?:<v>([^<]*)</v>|<v ?/>)?</c>')
-_DIMENSION = re.compile(rb'dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
+_FORMULA = re.compile(rb"<(?:\w+:)?f[ >]")
+_UNCALCULATED = re.compile(
+    rb'<(\w+:|)c (?![^<>]*\bt="str")[^<>]*?\br="([A-Z]+)(\d+)"[^<>]*>\s*'
+    rb"<\1f[^<>]*?(?:/>|>([^<]*)</\1f>)\s*(?:<\1v></\1v>|<\1v ?/>)?\s*</\1c>"
+)
+
+
+class Stored(str):
+    """A stored number such as 1.234, whose point cannot mean thousands."""
 
 
 class Sheet(Grid):
@@ -32,25 +41,45 @@ class Sheet(Grid):
         self.name, self.member = name, member
 
     def decimal_marks(self, cell: str, shown: set[str]) -> set[str]:
-        return super().decimal_marks(cell, shown) if "," in cell else {"."}  # As `_text` spells a stored number.
+        return super().decimal_marks(cell, shown if "," in cell + "".join(shown) else {"."})
+
+    def narrowed(self, spellings: Sequence[Spelling], cells: Sequence[str]) -> list[Spelling]:
+        has_point = any(isinstance(cell, Stored) for cell in cells)
+        return super().narrowed([each for each in spellings if not (has_point and each is COMMA)], cells)
 
     def cells(self) -> Iterator[Row]:
         try:
-            from python_calamine import CalamineError, CalamineWorkbook
+            from python_calamine import CalamineError, CalamineWorkbook, CellError
         except ImportError:
             raise SourceError("reading xlsx needs python-calamine", "Install ctxfs[xlsx].") from None
+
+        def text(cell: object) -> str:
+            if isinstance(cell, float):
+                spelled = repr(cell).removesuffix(".0")
+                return Stored(spelled) if spelled[-4:-3] == "." else spelled
+            return cell.value if isinstance(cell, CellError) else str(cell)
+
         with _opened(self.file, CalamineError) as (data, archive):
-            xml = archive.read(self.member)
-            if _is_too_large(xml):
+            if self._is_too_large:
                 raise self.file.unreadable(f"a sheet spans over {MAX_CELLS:,} cells", _TOO_LARGE)
-            faults = _faults(xml)
-            del xml
+            formulas = _uncalculated(archive.read(self.member))
             with CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
                 sheet = book.get_sheet_by_name(self.name, load_merged_cells=False)
         margin = [""] * (sheet.start or (0, 0))[1]
-        for number, row in enumerate(sheet.iter_rows() if sheet.height else (), 1):
-            yield _with(faults.pop(number, {}), margin + [cell if type(cell) is str else _text(cell) for cell in row])
-        yield from (_with(others, []) for others in faults.values())
+        rows: Iterable[Sequence[object]] = sheet.iter_rows(preserve_errors=True) if sheet.height else ()
+        for number, row in enumerate(rows, 1):
+            yield _with(formulas.pop(number, {}), margin + [cell if type(cell) is str else text(cell) for cell in row])
+        yield from (_with(others, []) for others in formulas.values())
+
+    @lazy
+    def _is_too_large(self) -> bool:
+        """By its cells, since the size that a sheet states may be stale, or count cells that are only formatted."""
+        columns, last_row = {b"A"}, 0
+        with _opened(self.file) as (_, archive):
+            for cell in _FILLED.finditer(archive.read(self.member)):
+                columns.add(cell[1])
+                last_row = max(last_row, int(cell[2]))
+        return max(map(_place, columns)) * last_row > MAX_CELLS
 
 
 def sheets_of(file: LocalFile) -> dict[str, Sheet]:
@@ -89,30 +118,16 @@ def _has_values(archive: ZipFile, member: str) -> bool:
     return len(head) == CHUNK or bool(_VALUE.search(head))
 
 
-def _is_too_large(xml: bytes) -> bool:
-    """The stated size counts cells that are only formatted, so a large one is checked."""
-    if (stated := _DIMENSION.search(xml, 0, 4096)) and _place(stated[1]) * int(stated[2]) <= MAX_CELLS:
-        return False
-    columns, last_row = {b"A"}, 0
-    for cell in _FILLED.finditer(xml):
-        columns.add(cell[1])
-        last_row = max(last_row, int(cell[2]))
-    return max(map(_place, columns)) * last_row > MAX_CELLS
-
-
-def _faults(xml: bytes) -> dict[int, dict[int, str]]:
-    """Errors such as #DIV/0!, and formulas that were never calculated, by row and column."""
+def _uncalculated(xml: bytes) -> dict[int, dict[int, str]]:
+    """Formulas with no stored result, by row and column."""
     found: dict[int, dict[int, str]] = {}
-    for cell in _CELL.finditer(xml) if b't="e"' in xml or re.search(rb"<f[ >]", xml) else ():
-        column, row, attributes, formula, value = cell.groups()
-        if b't="e"' in attributes or (b"<f" in cell[0] and not value and b't="str"' not in attributes):
-            text = value or b"=" + (formula or b"")
-            found.setdefault(int(row), {})[_place(column)] = html.unescape(text.decode(errors="replace"))
+    for _, column, row, formula in _UNCALCULATED.findall(xml) if _FORMULA.search(xml) else ():
+        found.setdefault(int(row), {})[_place(column)] = "=" + html.unescape(formula.decode(errors="replace"))
     return found
 
 
-def _with(faults: dict[int, str], row: Row) -> Row:
-    for place, text in faults.items():
+def _with(formulas: dict[int, str], row: Row) -> Row:
+    for place, text in formulas.items():
         row += [""] * (place - len(row))
         row[place - 1] = text
     return row
@@ -121,7 +136,3 @@ def _with(faults: dict[int, str], row: Row) -> Row:
 def _place(letters: bytes) -> int:
     """1 for column A."""
     return sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters[:3])))
-
-
-def _text(cell: object) -> str:
-    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
