@@ -21,6 +21,8 @@ from overlay.contract import QueryError, check_cancelled, make_private, on_cance
 from .protocol import DATA, FAILED, IDLE_SECONDS, Request
 
 MAX_CHILDREN = 4
+MAX_SPILL = 8 * 2**30
+_ASK_FOR_LESS = "Filter or aggregate, or raise sql.memory_limit."
 
 
 class Refused(QueryError):
@@ -33,7 +35,7 @@ class Child:
         self.limits = limits
         self.scratch = Path(tempfile.mkdtemp(dir=cache_dir, prefix="sql-"))
         self.last_used = time.monotonic()
-        arguments = [str(self.scratch), str(int(limits.memory_limit))]
+        arguments = [str(self.scratch), str(int(limits.memory_limit)), str(MAX_SPILL)]
         ours, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
@@ -61,6 +63,9 @@ class Child:
             raise self._out_of_memory("DuckDB's process ended, most likely at") from None
         if frame.startswith(FAILED):
             message = frame[1:].decode()
+            if message.startswith("Out of Memory") and "max_temp_directory_size" in message:
+                limit = f"{MAX_SPILL / 2**20:,.0f} MiB"
+                raise QueryError(f"the query was stopped at the limit of {limit} spilled to disk", _ASK_FOR_LESS)
             if message.startswith("Out of Memory") or "bad_alloc" in message:
                 raise self._out_of_memory("the query was stopped at")
             raise Refused(message) if chunks is None else QueryError(message)
@@ -80,7 +85,7 @@ class Child:
 
     def _out_of_memory(self, what: str) -> QueryError:
         limit = f"{self.limits.memory_limit / 2**20:,.0f} MiB"
-        return QueryError(f"{what} the memory limit of {limit}", "Filter or aggregate, or raise sql.memory_limit.")
+        return QueryError(f"{what} the memory limit of {limit}", _ASK_FOR_LESS)
 
 
 class Children:

@@ -70,7 +70,7 @@ class Engine:
             try:
                 query = checked(parsed)
                 if _asks_for_tables(query):
-                    yield from _table_list(catalog, default_source)
+                    yield from _table_list(catalog, query["from_table"].get("schema_name", default_source))
                     return
                 found = {names: _find(names, catalog, default_source) for names in table_names(query)}
             except QueryError as error:  # A typo need not cost the next query a new child.
@@ -121,7 +121,7 @@ class Engine:
         if ".parquet" in message:
             self.blobs.drop_files(".parquet")
         if not message.startswith("Binder Error"):
-            return Refused(message)
+            return Refused(message.partition("\n\nLINE ")[0])  # That line may be the child's own SQL.
         # DuckDB's own candidates come from the few columns that were copied.
         lines = [line for line in message.splitlines() if line.strip() and not line.startswith("Candidate bindings")]
         for names, (_, table) in found.items():
@@ -148,8 +148,9 @@ def _asks_for_tables(query: Syntax) -> bool:
 
 
 def _table_list(catalog: Catalog, only_source: str) -> Iterator[bytes]:
+    sources = [choose(only_source, catalog, "source")] if only_source else catalog
     yield b'["source","table"]\n'
-    for source in [only_source] if only_source else catalog:
+    for source in sources:
         for table in catalog[source]().tables:
             yield msgspec.json.encode([source, table.name]) + b"\n"
 

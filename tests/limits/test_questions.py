@@ -55,6 +55,19 @@ def test_a_table_past_the_copy_limit_is_refused(tmp_path, monkeypatch):
             reader.cat(".sql/select sum(n) from m.unweighed")
 
 
+def test_a_query_may_spill_up_to_its_limit_and_leaves_nothing_behind(tmp_path, monkeypatch):
+    query = ".sql/select count(*) as n from (select distinct hash(range), hash(range + 1) from range(10000000))"
+    config = write_config(tmp_path, {}, sql={"memory_limit": "500MiB"})
+    with open_tree(config) as reader:
+        assert reader.cat(query) == "n\n10000000\n"
+    monkeypatch.setattr("overlay.sql.children.MAX_SPILL", 8 * MIB)
+    with open_tree(config) as reader:
+        with pytest.raises(QueryError, match="limit of 8 MiB spilled to disk"):
+            reader.cat(query)
+        assert not list(reader.tree.config.cache_dir.rglob("spill"))
+        assert reader.cat(".sql/select 1 as n") == "n\n1\n"
+
+
 def test_a_fifth_query_waits_its_turn(tmp_path):
     with memory_tree(tmp_path, []) as reader, closing(Children(tmp_path, reader.tree.config.sql)) as children:
         with ExitStack() as running:

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from overlay.contract import QueryError
 from overlay.sql.formats import as_csv, as_jsonl
 from tests.support.memory import Rows, memory_tree
 
@@ -23,6 +24,10 @@ CASES = [
     ("BIGINT", ["1.5"], "DECIMAL(38,1)"),
     ("BIGINT", ["1", '"1"', "1.5", '"\\\\x00"'], "JSON"),
     ("", ["0.30000000000000004", "1e-300"], "DOUBLE"),
+    ("", ["9.5", '"NaN"', '"-Infinity"'], "DOUBLE"),
+    ("", ["9007199254740993", '"NaN"'], "JSON"),
+    ("", ['"NaN"', '"x"'], "VARCHAR"),
+    ("", ["1e+999", "1.2345678901234567891e5"], "JSON"),
     ("DOUBLE", ['"NaN"', '"Infinity"', '"-Infinity"', "0.1"], "DOUBLE"),
     ("FLOAT", ["0.1", '"NaN"'], "FLOAT"),
     ("BLOB", ['"\\\\x00ff"', '"\\\\x"'], "BLOB"),
@@ -60,6 +65,23 @@ def test_a_value_comes_back_as_it_went_in(tree, n):
 def test_odd_and_empty_tables(tree):
     assert tree.cat('.sql/from m."odd name"').splitlines()[1] == "1,2,3,4"
     assert tree.cat(".sql/select count(*) n, sum(v) s from m.empty; -- done") == "n,s\n0,\n"
+
+
+def test_doubles_printed_with_spare_digits_are_numbers(tmp_path):
+    table = Rows("t", {"v": ""}, [f'{{"v":{value:.18e}}}' for value in (9.1, 100.3, 0)])
+    with memory_tree(tmp_path, [table]) as tree:
+        assert tree.cat(".sql/select max(v) v from m.t") == "v\n100.3\n"
+
+
+def test_show_tables_from_takes_a_source(tree):
+    assert tree.cat(".sql/show tables from M") == tree.cat(".sql/show tables")
+    with pytest.raises(QueryError, match="no source is called n"):
+        tree.cat(".sql/show tables from n")
+
+
+def test_an_error_quotes_no_sql_of_ours(tree):
+    with pytest.raises(QueryError, match=r"to INT32$"):
+        tree.cat(".sql/select (range || 'x')::int from range(3)")
 
 
 def test_nested_nan_is_valid_json(tree):

@@ -17,15 +17,13 @@ from ..protocol import DATA, DONE, FAILED, IDLE_SECONDS, Copy, Parse, Request
 from .copying import make_copy
 from .running import run
 
-MAX_SPILL = "8GiB"
 
-
-def serve(parent: Connection, scratch: str, memory: int) -> None:
+def serve(parent: Connection, scratch: str, memory: int, spill: int) -> None:
     settings: dict[str, str | bool | int | float | list[str]] = {
         "memory_limit": f"{memory // 2}B",  # Only a hint: past it DuckDB spills what it can.
         "threads": max(1, min(os.cpu_count() or 1, 8, memory // 2**28)),
         "temp_directory": f"{scratch}/spill",
-        "max_temp_directory_size": MAX_SPILL,
+        "max_temp_directory_size": f"{spill}B",
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
         "python_enable_replacements": False,
@@ -78,6 +76,6 @@ if __name__ == "__main__":
     threading.Thread(target=end_with_parent, args=[sys.argv[1]], daemon=True).start()
     try:
         with suppress(EOFError, ConnectionError):
-            serve(Connection(0), sys.argv[1], int(sys.argv[2]))
+            serve(Connection(0), sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))
     finally:
         shutil.rmtree(sys.argv[1], ignore_errors=True)

@@ -18,6 +18,7 @@ from .quoting import identifier, literal
 
 _SEPARATOR = b"\x1f"  # JSON never holds it raw.
 _NULL = msgspec.Raw(b"null")
+_NOT_FINITE = """('"NaN"', '"Infinity"', '"-Infinity"')"""
 
 
 class Conversion(NamedTuple):
@@ -37,9 +38,8 @@ def make_copy(database: DuckDBPyConnection, request: Copy, chunks: Iterable[byte
     os.unlink(cells_path)
 
     declared = [conversion(cell, kind) for cell, (_, kind) in zip(cells, request.columns, strict=True)]
-    checks = (
-        f"count(*) filter ({cell} is not null and ({c.fits}) is not true)"
-        for cell, c in zip(cells, declared, strict=True)
+    checks = (  # With FILTER, DuckDB's memory would grow with the square of the number of columns.
+        f"bool_or({cell} is not null and ({c.fits}) is not true)" for cell, c in zip(cells, declared, strict=True)
     )
     [misfits] = database.execute(f"select {', '.join(checks)} from cells").fetchall()
     values = [
@@ -97,27 +97,35 @@ def conversion(cell: str, kind: str) -> Conversion:
 
 def _type_of_values(database: DuckDBPyConnection, cell: str) -> str:
     """The plainest type that holds every value of a column exactly."""
-    significant = "trim(regexp_replace(regexp_extract({}, '[\\d.]+'), '\\.', ''), '0')"
+    number, digits = f"try_cast({cell} as double)", _significant(cell)
+    shortest = _significant(f"{number}::varchar")
     [(starts, whole, fraction, has_exponent, are_doubles)] = database.execute(
-        f"""select string_agg(distinct {cell}[1], ''),
+        f"""select string_agg(distinct if({cell} in {_NOT_FINITE}, 'N', {cell}[1]), ''),
                    max(len(regexp_extract({cell}, '^-?(\\d+)', 1))),
                    max(len(regexp_extract({cell}, '^-?\\d+\\.(\\d+)', 1))),
                    bool_or(regexp_matches({cell}, '^[-\\d.]+[eE]')),
-                   bool_and({significant.format(f"try_cast({cell} as double)::varchar")} = {significant.format(cell)})
+                   bool_and({shortest} = {digits})
             from cells"""
     ).fetchall()
     first = set(starts or '"')
-    if first == {'"'}:
+    if first <= set('"N'):
         return "VARCHAR"
     if first <= set("tf"):
         return "BOOLEAN"
-    if not first <= set("-0123456789"):
+    if not first <= set("-0123456789N"):
         return "JSON"
     if are_doubles and (has_exponent or fraction > 10):
         return "DOUBLE"
-    if has_exponent or whole + fraction > 38:
-        return "JSON"
+    if has_exponent or "N" in first or whole + fraction > 38:
+        # `%.18e` prints a double with more digits than it needs.
+        printed = _significant(f"format('{{:.{{}}e}}', {number}, least(greatest(len({digits}) - 1, 0), 30))")
+        check = f"select bool_and({digits} in ({shortest}, {printed})) from cells where {number} is not null"
+        return "DOUBLE" if database.execute(check).fetchall() == [(True,)] else "JSON"
     return f"DECIMAL(38,{fraction})" if fraction else "BIGINT" if whole <= 18 else "HUGEINT"
+
+
+def _significant(number: str) -> str:
+    return f"trim(regexp_replace(regexp_extract({number}, '[\\d.]+'), '\\.', ''), '0')"
 
 
 def _write_cells(names: dict[str, str], chunks: Iterable[bytes], path: str) -> int:
