@@ -1,7 +1,7 @@
 """Agent transcripts as Markdown pages.
 
 discovery -> recognition -> formats (records of the model) -> history -> render -> store -> layout and tables.
-`ingest` drives the steps from recognition to the store.
+For each file that `syncing` finds due, `ingest` drives the steps from recognition to the store.
 """
 
 from .source import SessionsSource

@@ -2,6 +2,8 @@
 
 import re
 
+from .signs import Signs
+
 ECHO = ", from ctxfs"  # Ends the heading of such a result.
 
 _ASKS = r"\.(?:search|locate)/|ctxfs (?:-c \S+ )?(?:search|locate)\b"
@@ -15,16 +17,14 @@ _UNSEARCHED = re.compile(
     rf"|    .*(?:{_ASKS}).*| *untrusted/\S+\.(?:md|txt):.*)",
     re.MULTILINE,
 )
-_SIGNS = ("ctxfs", ".search/", ".locate/", "untrusted/", "[UNTRUSTED ")
+_SIGNS = Signs("ctxfs", ".search/", ".locate/", "untrusted/", "[UNTRUSTED ")
 
 
 def asks_ctxfs(tool: str, arguments: str) -> bool:
     """Whether a call searches the tree, or reads a session from it."""
     if "ctxfs" in tool:
         return True
-    return any(sign in arguments for sign in _SIGNS) and bool(
-        _ASKING.search(arguments) or _READS_ARCHIVE.search(arguments)
-    )
+    return _SIGNS.occur_in(arguments) and bool(_ASKING.search(arguments) or _READS_ARCHIVE.search(arguments))
 
 
 def is_ours(result: str) -> bool:
@@ -33,6 +33,6 @@ def is_ours(result: str) -> bool:
 
 def without_echoes(text: str) -> str:
     """Every line keeps its number."""
-    if not any(sign in text for sign in _SIGNS):
+    if not _SIGNS.occur_in(text):
         return text
     return _UNSEARCHED.sub(lambda match: "\n" * match[0].count("\n"), text)

@@ -50,7 +50,7 @@ class History:
         if record.messages:
             self._add_messages(record)
         elif record.id and not self.entry.place_of(key := hashed(record.id)):  # A prompt may follow it.
-            self.entry.save_place(key, state.reached + 1, state.reached, state.reply)
+            self.entry.save_place(key, Place(state.reached + 1, state.reached, state.reply))
         if record.usage and not 0 < state.reply <= state.copied:
             self.entry.save_usage(state.reply, self.summary.model, record.usage)
 
@@ -95,7 +95,7 @@ class History:
             self._branch_from(record.follows)
         replies = render.last_reply_number
         place = Place(self.renderer.add(record), summary.messages, render.last_reply_number)
-        self.entry.save_place(key, *place)
+        self.entry.save_place(key, place)
         if state.is_copying:
             state.copied = summary.messages
         if place.reply != replies and summary.model and not record.usage:

@@ -40,13 +40,10 @@ class Ingest:
         self.forgotten = {row[0] for row in db.execute("SELECT hash FROM forgotten")}
         self._committed = time.monotonic()
 
-    def update(self, name: str, stamp: Stamp, is_named_in_config: bool) -> bool:
-        """False if it is worth trying again while the file stays as it is."""
-        label, path = f"{stamp}{self.projects.patterns}", Path(name)
-        row = self.db.execute("SELECT stamp, problem, checkpoint FROM files WHERE hash = ?", [hashed(name)]).fetchone()
-        old_label, old_problem, packed = row or ("", "", None)
-        if old_label == label and not old_problem:  # A newer parser may succeed where an older one failed.
-            return True
+    def update(self, name: str, stamp: Stamp, label: str, is_named_in_config: bool) -> bool:
+        """Saves `label` once the file is read. False if it is worth trying again while the file stays as it is."""
+        row = self.db.execute("SELECT problem, checkpoint FROM files WHERE hash = ?", [hashed(name)]).fetchone()
+        path, (old_problem, packed) = Path(name), row or ("", None)
         at = msgspec.msgpack.decode(packed, type=Checkpoint) if packed else Checkpoint()
         problem, is_settled = "", True
         try:

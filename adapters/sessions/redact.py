@@ -11,6 +11,8 @@ from contextvars import ContextVar
 
 from overlay.contract import Secrets, visible
 
+from .signs import Signs
+
 _DISTINCTIVE = 12  # Characters. A shorter password may be a word, which the archive would lose for good.
 _known: ContextVar[tuple[str, ...]] = ContextVar("known", default=())
 
@@ -25,35 +27,59 @@ def _after(*prefixes: str) -> str:
     return "(?:" + "|".join(f"(?<={prefix}){_STARTS_WORD.format(prefix)}" for prefix in prefixes) + ")"
 
 
+class _Rule:
+    def __init__(self, signs: str, pattern: str, replacement: str) -> None:
+        """The text of every match, with its prefix, holds one of the `signs`, which `|` separates."""
+        self.signs, self.replacement = signs.split("|"), replacement
+        self.pattern = re.compile(pattern, re.ASCII | re.DOTALL)
+
+
 _RULES = [
-    (re.compile(pattern, re.ASCII | re.DOTALL), replacement)
-    for pattern, replacement in [
-        (
-            rf"-----BEGIN [A-Z ]{{0,20}}PRIVATE KEY(?: BLOCK)?-----(?=.{{0,300}}?{_BASE64}{{40}})"
-            rf"(?:.{{0,16000}}?-----END [A-Z ]{{0,40}}-----|(?:.{{0,300}}?{_BASE64}{{40,}})"
-            rf"(?:[^A-Za-z]{{1,16}}?n?{_BASE64}{{16,}})*)",
-            "[redacted private key]",
-        ),
-        (r"://([^/\s:@\"']{0,256}):[^/\s\"]{1,256}@", r"://\1:[redacted]@"),
-        (rf"-(?<=[ktabprs]-)(?=[\w-]{{20}}){_after('sk-', 'xox[abprs]-', 'glpat-')}{_TOKEN}", "-[redacted]"),
-        (
-            rf"_(?=\w{{20}})(?:{_after('gh[pousr]_', 'npm_', 'hf_', '[sr]k_live_', '[sr]k_test_')}"
-            rf"[A-Za-z0-9]{{20,}}|{_after('github_pat_')}\w+)",
-            "_[redacted]",
-        ),
-        (r"A(?:[KS]IA[A-Z0-9]{16}\b|Iza[\w-]{35})", "[redacted key]"),
-        (r"eyJ(?<![A-Za-mo-z0-9_-]eyJ)[\w-]{8,2000}\.eyJ[\w-]{8,}\.[\w-]*", "[redacted token]"),
-        (r"B(earer|asic(?<=ation: Basic)) (?=[A-Za-z._~+/-]{0,200}[0-9=])[\w.~+/=-]{12,}", r"B\1 [redacted]"),
-        (rf"oken(?:(?<=ccess_token)|(?<=efresh_token)|(?<=ccessToken)|(?<=efreshToken)){_VALUE}", r"oken\1[redacted]"),
-        (rf"ecret(_access_key|AccessKey|(?<=lient_secret)|(?<=lientSecret)){_VALUE}", r"ecret\1\2[redacted]"),
-        (
-            r"=(?<=[YNTDyntd]=)(?:(?<=_KEY=)|(?<=TOKEN=)|(?<=SECRET=)|(?<=PASSWORD=)|(?<=[?&]password=)"
-            r"|(?<=[?&_]token=)(?=[\w.-]{0,40}\d)|(?<=[?&]api_key=))([\"']?)"
-            rf"(?=[\w+/]{_IN_VALUE}{{7}}){_IN_VALUE}+(?<![)\]}}>,;.])",
-            r"=\1[redacted]",
-        ),
-    ]
+    _Rule(
+        "PRIVATE KEY",
+        rf"-----BEGIN [A-Z ]{{0,20}}PRIVATE KEY(?: BLOCK)?-----(?=.{{0,300}}?{_BASE64}{{40}})"
+        rf"(?:.{{0,16000}}?-----END [A-Z ]{{0,40}}-----|(?:.{{0,300}}?{_BASE64}{{40,}})"
+        rf"(?:[^A-Za-z]{{1,16}}?n?{_BASE64}{{16,}})*)",
+        "[redacted private key]",
+    ),
+    _Rule("://", r"://([^/\s:@\"']{0,256}):[^/\s\"]{1,256}@", r"://\1:[redacted]@"),
+    _Rule(
+        "sk-|xox|glpat-",
+        rf"-(?<=[ktabprs]-)(?=[\w-]{{20}}){_after('sk-', 'xox[abprs]-', 'glpat-')}{_TOKEN}",
+        "-[redacted]",
+    ),
+    _Rule(
+        "ghp_|gho_|ghu_|ghs_|ghr_|npm_|hf_|k_live_|k_test_|github_pat_",
+        rf"_(?=\w{{20}})(?:{_after('gh[pousr]_', 'npm_', 'hf_', '[sr]k_live_', '[sr]k_test_')}"
+        rf"[A-Za-z0-9]{{20,}}|{_after('github_pat_')}\w+)",
+        "_[redacted]",
+    ),
+    _Rule("AKIA|ASIA|AIza", r"A(?:[KS]IA[A-Z0-9]{16}\b|Iza[\w-]{35})", "[redacted key]"),
+    _Rule(".eyJ", r"eyJ(?<![A-Za-mo-z0-9_-]eyJ)[\w-]{8,2000}\.eyJ[\w-]{8,}\.[\w-]*", "[redacted token]"),
+    _Rule(
+        "Bearer |Basic ",
+        r"B(earer|asic(?<=ation: Basic)) (?=[A-Za-z._~+/-]{0,200}[0-9=])[\w.~+/=-]{12,}",
+        r"B\1 [redacted]",
+    ),
+    _Rule(
+        "ccess_token|efresh_token|ccessToken|efreshToken",
+        rf"oken(?:(?<=ccess_token)|(?<=efresh_token)|(?<=ccessToken)|(?<=efreshToken)){_VALUE}",
+        r"oken\1[redacted]",
+    ),
+    _Rule(
+        "ecret",
+        rf"ecret(_access_key|AccessKey|(?<=lient_secret)|(?<=lientSecret)){_VALUE}",
+        r"ecret\1\2[redacted]",
+    ),
+    _Rule(
+        "_KEY=|TOKEN=|SECRET=|PASSWORD=|password=|token=|api_key=",
+        r"=(?<=[YNTDyntd]=)(?:(?<=_KEY=)|(?<=TOKEN=)|(?<=SECRET=)|(?<=PASSWORD=)|(?<=[?&]password=)"
+        r"|(?<=[?&_]token=)(?=[\w.-]{0,40}\d)|(?<=[?&]api_key=))([\"']?)"
+        rf"(?=[\w+/]{_IN_VALUE}{{7}}){_IN_VALUE}+(?<![)\]}}>,;.])",
+        r"=\1[redacted]",
+    ),
 ]
+_SIGNS = Signs(*(sign for rule in _RULES for sign in rule.signs))
 
 
 @contextmanager
@@ -70,9 +96,9 @@ def also_redacting(secrets: Secrets) -> Iterator[None]:
 def redact(text: str) -> str:
     for secret in _known.get():
         text = text.replace(secret, "[redacted]")
-    for pattern, replacement in _RULES:
-        if pattern.search(text):  # Cheaper than a `sub` that finds nothing.
-            text = pattern.sub(replacement, text)
+    if _SIGNS.occur_in(text):
+        for rule in _RULES:
+            text = rule.pattern.sub(rule.replacement, text)
     return text
 
 

@@ -61,6 +61,11 @@ def word(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9_. -]+", "_", redact(text))[:80]
 
 
+@lru_cache(256)
+def _file_word(text: str) -> str:
+    return re.sub("[^a-z0-9]+", "-", text.lower()).strip("-") or "output"
+
+
 def _clean_id(id: str) -> str:
     return id if _PLAIN_ID.fullmatch(id) else clean(id)[:200]
 
@@ -80,6 +85,7 @@ class Renderer:
         self.pager = Pager(state.page, entry.save_page)
         self.record_id = ""
         self.moment: datetime | None = None
+        self.answer = ""  # The latest. Only that one is worth an excerpt.
 
     def add(self, record: Record) -> int:
         """Gives the number of the first message that the record is part of."""
@@ -100,6 +106,7 @@ class Renderer:
 
     def flush(self) -> None:
         self.save_message()
+        self.summary.answer = excerpt(self.answer) if self.answer else self.summary.answer
         self.state.page = self.pager.page
         if self.state.page.body:
             self.entry.save_page(self.state.page)
@@ -149,13 +156,13 @@ class Renderer:
         state.message.spans.text.append(self._write("Says:" if joined and not is_prompt else "", text))
         if is_abandoned:
             return
-        gist, page = excerpt(text), self.pager.page
+        page = self.pager.page
         if not is_prompt:
-            summary.answer = gist
+            self.answer = text
         elif state.awaits_request or not summary.request:
-            summary.request, state.awaits_request = gist, False
+            summary.request, state.awaits_request = excerpt(text), False
         if not page.opening or (is_prompt and not page.opens_with_prompt):
-            page.opening, page.opens_with_prompt = gist, is_prompt
+            page.opening, page.opens_with_prompt = excerpt(text), is_prompt
 
     def _add_call(self, call: Call) -> None:
         state, number = self.state, self.summary.messages
@@ -214,7 +221,7 @@ class Renderer:
             row.spans.text.append(self._write("" if text else "(empty)", text, CODE))
             return
         body = text.encode()
-        row.output = name = f"{row.number:04}-{re.sub('[^a-z0-9]+', '-', source.lower()).strip('-') or 'output'}.txt"
+        row.output = name = f"{row.number:04}-{_file_word(source)}.txt"
         self._save_file(Kind.OUTPUT, name, title or excerpt(text, 200), body, is_echo)
         lines = plural(body.count(b"\n") + (not body.endswith(b"\n")), "line")
         self._write(f"Whole text in [outputs/{name}](outputs/{name}): {lines}, {len(body):,} bytes.")

@@ -1,6 +1,5 @@
 """The `sessions` source: keeps the archive in step with the transcripts."""
 
-import sqlite3
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -18,19 +17,18 @@ from overlay.contract import (
     plural,
 )
 
+from .apart import run_apart
 from .discovery import Finder, Found, Stamp
-from .entry import mark_changed
 from .forgetting import erase
 from .layout import Archive
 from .locating import addresses, session_at, sessions_with_id
-from .placing import place_sessions
 from .projects import Projects
-from .redact import also_redacting
 from .session import Shelf
-from .store import Store, hashed
+from .store import hashed
+from .syncing import NO_LONGER_LIVE, Sync, archive_of
 from .tables import tables_of
 
-_NO_LONGER_LIVE = "SELECT key FROM sessions WHERE live_until > 0 AND live_until < ?"
+LONG_SYNC_BYTES = 32 * 2**20
 
 
 class SessionsConfig(SourceConfig, kw_only=True):
@@ -57,18 +55,17 @@ class SessionsSource(Source):
         self.origin = ", ".join(map(str, config.paths))
         self.projects = Projects(config.projects or (), context.base_dir)
         self.finder = Finder(config.paths, context.off_limits)
-        self.store = Store(context.data_dir / "sessions.sqlite")
+        self.store = archive_of(context)
         self._synced: dict[str, Stamp] | None = None
         self._problems: list[str] = []
         self._shown: tuple[object, Archive] | None = None
-        self._done = self._position = self._total = 0  # Bytes of the running pass.
+        self._done = self._total = 0  # Bytes of the running pass.
         self._closed = False
 
     def load(self) -> Snapshot:
         started, found = time.time(), self.finder.find()
-        if found.files != self._synced or self.store.query(_NO_LONGER_LIVE, started):
-            with self.context.sole_writer(), self.store.writing() as db, also_redacting(self.context.secrets):
-                self._sync(db, found, started)
+        if found.files != self._synced or self.store.query(NO_LONGER_LIVE, started):
+            self._sync(found, started)
         self._problems = found.problems + [
             f"{path} does not exist: correct `paths` in the config"
             for path in found.missing  # One that was there before was cleaned up, and its sessions are kept.
@@ -103,7 +100,7 @@ class SessionsSource(Source):
         return f"Forgot {', '.join(paths)}" + (f" and {plural(subagents, 'subagent')}." if subagents else ".")
 
     def progress(self) -> str:
-        done = min(self._done + self._position, self._total)
+        done = min(self._done, self._total)
         return f"indexing: {done / 1e6:,.0f} of {self._total / 1e6:,.0f} MB" if self._total else ""
 
     def close(self) -> None:
@@ -124,41 +121,18 @@ class SessionsSource(Source):
         salt = f"{id}{hashed(str(projects.patterns)):x}"
         return Shelf(self.store, f"untrusted/{self.context.name}", salt, frozenset(names))
 
-    def _sync(self, db: sqlite3.Connection, found: Found, started: float) -> None:
-        from .ingest import Ingest  # The parsers are slow to import.
-
-        known, synced = self._synced or {}, dict(found.files)
-        changed = [(path, stamp) for path, stamp in found.files.items() if known.get(path) != stamp]
-        changed.sort(key=lambda file: ("/agent-" in file[0], file[1][2]))  # Parents before subagents and forks.
-        ingest = Ingest(db, self.projects, self._advance)
-        self._done, self._total = 0, sum(stamp[0] for _, stamp in changed)
+    def _sync(self, found: Found, started: float) -> None:
+        sync = Sync(self.context, self.projects, self.finder.paths, found, self._synced, started)
+        due, known = sync.due(self.store.query if self.store.exists() else lambda *_: ()), self._synced or {}
+        growth = sum(stamp[0] - known.get(path, (0,))[0] for path, stamp in due)
+        self._done, self._total = 0, sum(stamp[0] for _, stamp in due)
         try:
-            for path, stamp in changed:
-                if not ingest.update(path, stamp, path in self.finder.paths):
-                    del synced[path]
-                self._done += stamp[0]
+            unsettled = run_apart(sync, self._advance) if growth > LONG_SYNC_BYTES else sync.run(self._advance)
         finally:
             self._total = 0
-        place_sessions(db, is_last_call=True)
-        if self._synced is None or known.keys() - found.files.keys():
-            _drop_files_except(db, found.files)
-        for (key,) in db.execute(_NO_LONGER_LIVE, [started]).fetchall():
-            db.execute("UPDATE sessions SET live_until = 0 WHERE key = ?", [key])
-            mark_changed(db, key)
-        present = [[hashed(path)] for path in self.finder.paths if path not in found.missing]
-        db.executemany("INSERT OR IGNORE INTO seen_paths VALUES (?)", present)
-        db.execute("UPDATE archive SET synced_at = ?", [started])
-        db.commit()
-        self._synced = synced
+        self._synced = {path: stamp for path, stamp in found.files.items() if path not in unsettled}
 
-    def _advance(self, position: int) -> None:
-        self._position = position
+    def _advance(self, done: int) -> None:
+        self._done = done
         if self._closed:
             raise SourceError("indexing stopped, because the source was closed")
-
-
-def _drop_files_except(db: sqlite3.Connection, paths: Iterable[str]) -> None:
-    """Their sessions stay."""
-    if gone := {row[0] for row in db.execute("SELECT hash FROM files")} - set(map(hashed, paths)):
-        db.executemany("DELETE FROM files WHERE hash = ?", [[each] for each in gone])
-        mark_changed(db)

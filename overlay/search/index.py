@@ -18,19 +18,24 @@ from overlay.contract.source import exclusively
 
 from .words import ANALYZER, Term, spaced
 
-FORMAT = 1
+FORMAT = 2
 COMMIT_SECONDS = 10
 WRITER_BYTES = 64_000_000
 TITLE_WEIGHT = 2.0
 
 _SEGMENT_FILES = (".idx", ".pos", ".term", ".store", ".fast", ".fieldnorm")
+# No write-ahead log: SQLite maps part of one, and would end the process if that were cut short.
 _LEDGER = """
-    PRAGMA journal_mode = WAL;
+    PRAGMA cache_spill = OFF;  -- So readers wait only during a commit.
     PRAGMA synchronous = NORMAL;
     CREATE TABLE IF NOT EXISTS entries (folder, name, version, live_until, gap, PRIMARY KEY (folder, name))
         WITHOUT ROWID;
     CREATE INDEX IF NOT EXISTS gaps ON entries (folder, name, gap) WHERE gap != '';
     CREATE INDEX IF NOT EXISTS live ON entries (live_until) WHERE live_until > 0;
+"""
+_NOTE = """
+    INSERT INTO entries VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET version = ?3, live_until = ?4, gap = ?5
+    WHERE (version, live_until, gap) != (?3, ?4, ?5)
 """
 _SCHEMA = (
     tantivy.SchemaBuilder()
@@ -90,9 +95,7 @@ class Index:
                 raise SourceError("the search index was deleted or damaged just now", "Search again.")
             return 0, []
         with self._explained():
-            if not (opened := self._opened) or opened[0] != stamp:
-                opened = self._opened = stamp, self._open()
-            searcher = opened[1].searcher()
+            searcher = self._open(stamp).searcher()
             words = Query.boolean_query([(Occur.Must if need_all else Occur.Should, _query(term)) for term in terms])
             wanted = words.and_must_match(_under(_key(under)))
             live = self._select("SELECT folder || '/' || name FROM entries WHERE live_until > max(0, ?)", time.time())
@@ -128,15 +131,17 @@ class Index:
             self.folder.mkdir(exist_ok=True)
             with closing(sqlite3.connect(self.folder / "ledger.sqlite")) as ledger:
                 ledger.executescript(_LEDGER)
-                with closing(Writer(self._open(), ledger, self.folder / "torn")) as writer:
+                with closing(Writer(self._open(self.stamp()), ledger, self.folder / "torn")) as writer:
                     yield writer
             self.is_expected = True
 
-    def _open(self) -> tantivy.Index:
-        index = tantivy.Index(_SCHEMA, str(self.folder))
-        index.register_tokenizer("words", ANALYZER)
-        index.config_reader("manual")
-        return index
+    def _open(self, stamp: object) -> tantivy.Index:
+        if not (stamp and (opened := self._opened) and opened[0] == stamp):
+            index = tantivy.Index(_SCHEMA, str(self.folder))
+            index.register_tokenizer("words", ANALYZER)
+            index.config_reader("manual")
+            opened = self._opened = stamp, index
+        return opened[1]
 
     def _select(self, query: str, value: object) -> list[Any]:
         with closing(sqlite3.connect(self.folder / "ledger.sqlite")) as ledger:
@@ -171,27 +176,25 @@ class Writer:
         self._words: tantivy.IndexWriter | None = None
         self._commit_at = time.monotonic() + 1
 
-    def versions(self, folder: str) -> dict[str, str | None]:
+    def versions(self, folder: str) -> dict[str, str]:
         rows = self.ledger.execute("SELECT name, version FROM entries WHERE folder = ?", [_key(folder)])
         return {_path(name): version for name, version in rows}
 
     def note(self, path: str, version: str | None, live_until: float = 0, gap: str = "") -> None:
+        """A crawl that finds no change writes nothing."""
         folder, _, name = _key(path).rpartition("/")
-        self.ledger.execute("REPLACE INTO entries VALUES (?, ?, ?, ?, ?)", [folder, name, version, live_until, gap])
+        self.ledger.execute(_NOTE, [folder, name, version or "", live_until, gap])
         if time.monotonic() > self._commit_at:
             self._commit()
 
     def add(self, path: str, title: str, text: str) -> None:
         key, document = _key(path), tantivy.Document()
         document.add_text("path", key)
-        steps = key.split("/")
-        for depth in range(len(steps)):
-            document.add_text("under", "/".join(steps[: depth + 1]))
+        while key:
+            document.add_text("under", key)
+            key = key.rpartition("/")[0]
         document.add_text("title", spaced(title))
         document.add_text("body", spaced(text))
-        place = key.rpartition("/")[::2]
-        if self.ledger.execute("SELECT 1 FROM entries WHERE folder = ? AND name = ?", place).fetchone():
-            self._writer().delete_documents_by_term("under", key)  # tantivy holds each deletion in memory.
         self._writer().add_document(document)
 
     def remove(self, path: str) -> None:

@@ -13,8 +13,9 @@ from overlay.contract import make_private
 log = logging.getLogger(__name__)
 
 MAX_STAMPS = 2_000_000
+# No write-ahead log: SQLite maps part of one, and would end the process if that were cut short.
 _SCHEMA = f"""
-    PRAGMA journal_mode = WAL;
+    PRAGMA journal_mode = TRUNCATE;
     PRAGMA synchronous = OFF;
     CREATE TABLE IF NOT EXISTS stamps (folder, name, version, digest, size, mtime_ns, UNIQUE (folder, name));
     CREATE TABLE IF NOT EXISTS aliases (alias PRIMARY KEY, meaning);
@@ -50,10 +51,9 @@ class Stamps:
             self._use(lambda db: db.executemany("REPLACE INTO stamps VALUES (?, ?, ?, ?, ?, ?)", rows))
 
     def erase(self, folder: str) -> None:
-        """Names hold titles, so leave no trace in free pages or the log."""
+        """Names hold titles, so leave no trace in free pages."""
         script = "PRAGMA secure_delete = ON; DELETE FROM stamps WHERE instr(folder, x'{}') = 1; VACUUM"
         self._use(lambda db: db.executescript(script.format(os.fsencode(folder).hex())))
-        self._use(lambda db: db.execute("PRAGMA wal_checkpoint(TRUNCATE)"))
 
     def remember(self, alias: str, meaning: str) -> None:
         """Keep what a shortened name stands for."""
@@ -82,7 +82,7 @@ class Stamps:
                 log.warning("cannot use %s: %s", self.path, error)
                 self._disconnect()
                 if type(error) is sqlite3.DatabaseError:  # Corrupt, where its subclasses mean busy or full.
-                    for suffix in ("", "-wal", "-shm"):
+                    for suffix in ("", "-journal"):
                         Path(f"{self.path}{suffix}").unlink(missing_ok=True)
                 return []
 

@@ -3,7 +3,7 @@
 import hashlib
 import threading
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from overlay.contract import Directory, SourceError, check_cancelled, plural, visible
@@ -24,6 +24,9 @@ MAX_DATA_FILE = 2**20  # A larger one is left to SQL.
 # Why something is not in the index.
 ROWS, BINARY, LARGE = "tables (use SQL)", "binary files", "files over 32 MiB"
 UNREADABLE, INCOMPLETE = "unreadable files", "INCOMPLETE folders"
+
+_DONE = threading.Event()
+_DONE.set()
 
 
 class NotText(Exception):
@@ -59,6 +62,8 @@ class Crawler:
 
     def request(self) -> threading.Event:
         """Set once the index holds what the source had at this call."""
+        if isinstance(self.feed, Feed) and (root := self.feed.settled_root()) and self._holds(root):
+            return _DONE
         with self._lock:
             done = self._waiting = self._waiting or threading.Event()
             if not self._is_running:
@@ -93,41 +98,49 @@ class Crawler:
             done.set()
 
     def _crawl(self) -> None:
-        view = self.feed.settled_view()
-        if not (stamp := self.index.stamp()) or self._indexed != (view.node, stamp):
-            with self.index.writing() as writer:
-                is_whole = self._visit(writer, view, writer.versions(view.folder_path).get(view.name))
-            self._indexed = (view.node if is_whole else None, self.index.stamp())
+        """It follows a long load, so the two share the time and a search meanwhile finds what is there."""
+        writer, whole = None, None
+        with ExitStack() as stack:
+            for view in self.feed.views():
+                if writer or not self._holds(view.node):
+                    writer = writer or stack.enter_context(self.index.writing())
+                    is_whole = self._visit(writer, view, writer.versions(view.folder_path).get(view.name))
+                    whole = view.node if is_whole else None
+        if writer:
+            self._indexed = (whole, self.index.stamp())
+
+    def _holds(self, root: Directory) -> bool:
+        indexed, stamp = self._indexed
+        return indexed is root and stamp is not None and stamp == self.index.stamp()
 
     def _visit(self, writer: Writer, entry: Entry, indexed: str | None) -> bool:
-        """False if something failed that the next crawl should try again."""
+        """`indexed` is its version in the ledger, or "" if it has none there. False if the next crawl should retry."""
         check_cancelled()
         node = entry.node if isinstance(entry, DirectoryFolder | DocumentLeaf | FileLeaf) else None
-        if node and node.version is not None and node.version == indexed:
+        if node and node.version and node.version == indexed:
             return True
         try:
             if isinstance(entry, DirectoryFolder):
-                if indexed is not None and not writer.versions(entry.path):  # It may have been a file.
+                if indexed and not writer.versions(entry.path):  # It may have been a file.
                     writer.remove(entry.path)
                 return self._visit_folder(writer, entry)
-            if writer.versions(entry.path):  # It was a folder.
-                writer.remove(entry.path)
             text = text_of(entry)
         except Cancelled:
             raise
-        except NotText as reason:
-            if indexed is not None:
+        except (NotText, SourceError) as error:
+            is_folder = isinstance(entry, DirectoryFolder)
+            if not is_folder and (indexed or writer.versions(entry.path)):
                 writer.remove(entry.path)
-            writer.note(entry.path, node.version if node else None, gap=str(reason))
-            return True
-        except SourceError:
-            if indexed is not None and not entry.is_folder:
-                writer.remove(entry.path)
-            writer.note(entry.path, None, gap=INCOMPLETE if entry.is_folder else UNREADABLE)
+            if isinstance(error, NotText):
+                writer.note(entry.path, node.version if node else None, gap=str(error))
+                return True
+            writer.note(entry.path, None, gap=INCOMPLETE if is_folder else UNREADABLE)
             return False
         assert node
         version = node.version or hashlib.sha256(text.encode()).hexdigest()
         if version != indexed:
+            if indexed is not None:  # Not otherwise, since tantivy holds each deletion in memory.
+                writer.remove(entry.path)
             writer.add(entry.path, visible(entry.name), text)
             writer.note(entry.path, version)
             self.files += 1

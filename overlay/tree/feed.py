@@ -3,11 +3,11 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from overlay.config import Mounted
-from overlay.contract import Snapshot, SourceError, check_cancelled, make_private
+from overlay.contract import Directory, Snapshot, SourceError, check_cancelled, make_private
 
 from .answers import Answer
 from .entry import Entry
@@ -55,12 +55,7 @@ class Feed(Folder):
         with self._changed:
             if view := self._fresh_view():
                 return view
-            if self._view is None:
-                self._adopt_saved()
-            elif self._view.scope.doubted:
-                self._expires = 0
-            if time.monotonic() >= self._expires:
-                self._start_load()
+            self._load_if_due()
             patience = PATIENCE_AFTER_FAILURE if self.failure else self.patience
             while self._is_worth_waiting() and time.monotonic() < (self.loading_since or 0) + patience:
                 self._wait()
@@ -75,6 +70,22 @@ class Feed(Folder):
             while view.scope.problem and self._is_worth_waiting():
                 self._wait()
             return self._view or view
+
+    def settled_root(self) -> Directory | None:
+        """That of `settled_view`, if it can be had at once."""
+        return view.node if (view := self._fresh_view()) and not view.scope.problem else None
+
+    def views(self) -> Iterator[View]:
+        """What a long load has saved so far, again and again, and last the settled view."""
+        with self._changed:
+            if not self._fresh_view():
+                self._load_if_due()
+        due = time.monotonic() + INTERIM
+        while self._is_still_loading_at(due):
+            due = time.monotonic() + INTERIM
+            if (saved := self._saved()) and saved.root.version:
+                yield View(self, saved.root, self._new_scope(""))
+        yield self.settled_view()
 
     def view_for_question(self) -> View:
         return self.settled_view() if self.questions_wait else self.view()
@@ -158,16 +169,25 @@ class Feed(Folder):
     def _is_worth_waiting(self) -> bool:
         return self.loading_since is not None and self.source.pause() < LONG_PAUSE
 
+    def _is_still_loading_at(self, moment: float) -> bool:
+        with self._changed:
+            while self._is_worth_waiting() and time.monotonic() < moment:
+                self._wait()
+            return self._is_worth_waiting()
+
     def _wait(self) -> None:
         self._changed.wait(0.1)
         check_cancelled()
 
-    def _adopt_saved(self) -> None:
-        with suppress(SourceError), self.scope.guard(self.path):
+    def _saved(self) -> Snapshot | None:
+        with suppress(SourceError), self._new_scope("").guard(self.path):  # A failure would expire our own for good.
             self._make_folders()
-            saved = self.source.saved()
-            if saved and saved.taken_at >= self.snapshot.taken_at:
-                self._adopt(saved)
+            return self.source.saved()
+        return None
+
+    def _adopt_saved(self) -> None:
+        if (saved := self._saved()) and saved.taken_at >= self.snapshot.taken_at:
+            self._adopt(saved)
 
     def _adopt(self, snapshot: Snapshot) -> None:
         age = time.time() - snapshot.taken_at
@@ -177,6 +197,14 @@ class Feed(Folder):
     def _make_folders(self) -> None:
         for folder in (self.source.context.cache_dir, self.source.context.data_dir):
             make_private(folder)
+
+    def _load_if_due(self) -> None:
+        if self._view is None:
+            self._adopt_saved()
+        elif self._view.scope.doubted:
+            self._expires = 0
+        if time.monotonic() >= self._expires:
+            self._start_load()
 
     def _start_load(self) -> None:
         if self.loading_since is None:

@@ -68,9 +68,10 @@ def test_a_500_mb_session_and_a_5_mb_line_need_little_memory(archive):
         for index in range(500_000_000 // len(body) + 1):
             file.write(body.replace(b'"ID"', b'"%d"' % index, 1))
     script = (
-        "import sys; from overlay.cli import main\n"
+        "import resource, sys; from overlay.cli import main\n"
         "try: main(['cat', '-c', sys.argv[1], 'untrusted/history/.refresh'])\n"
-        "finally: print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+        "finally: own = int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]);"
+        " print(own + resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
     done = subprocess.run([sys.executable, "-c", script, config_for(archive)], capture_output=True, check=True)
     path.unlink()

@@ -150,7 +150,7 @@ def _model(body: _Body) -> str:
 def _usage(body: _Body) -> Usage | None:
     if not isinstance(body.usage, dict):
         return None
-    return Usage(*(count if isinstance(count := body.usage.get(name), int) else 0 for name in _TOKENS))
+    return Usage(*[count if isinstance(count, int) else 0 for count in map(body.usage.get, _TOKENS)])
 
 
 def _messages(entry: _Line, line: bytes) -> Iterator[Message]:
@@ -173,21 +173,22 @@ def _block(block: dict[str, Any], entry: _Line, reply: str) -> Iterator[Message]
         result = Result(str(block.get("tool_use_id")), _flatten(block.get("content")))
         result.failed = bool(block.get("is_error"))
         yield Message(Role.TOOL, result)
-        yield from (Message(Role.TOOL, image) for image in _images(block.get("content")))
-    elif images := _images([block]):
+        for image in _images(block.get("content")):
+            yield Message(Role.TOOL, image)
+    elif "source" in block and (images := _images([block])):
         role = Role.ASSISTANT if entry.type != "user" else Role.INJECTED if entry.is_meta else _prompter(entry)
         yield Message(role, images[0], reply)
     elif entry.type == "user":
         if entry.is_compact_summary or entry.is_meta:
-            yield _injected("compaction summary" if entry.is_compact_summary else "meta", _flatten([block]))
+            yield _injected("compaction summary" if entry.is_compact_summary else "meta", _block_text(block))
         else:
-            yield from _prompt(_flatten([block]), entry)
+            yield from _prompt(_block_text(block), entry)
     elif kind.endswith("tool_use"):
         yield Message(Role.ASSISTANT, _call(block), reply)
     elif kind in ("thinking", "redacted_thinking"):
         if thought := block.get("thinking"):
             yield Message(Role.ASSISTANT, Thinking(as_text(thought)), reply)
-    elif text := _flatten([block]):
+    elif text := _block_text(block):
         yield Message(Role.ASSISTANT, Text(text), reply)
 
 

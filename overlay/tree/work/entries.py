@@ -149,6 +149,9 @@ class Work:
     def settled_view(self) -> WorkFolder:
         return WorkFolder(self, ())
 
+    def views(self) -> Sequence[WorkFolder]:
+        return [self.settled_view()]
+
     def problem_shown(self) -> str:
         return ""
 
