@@ -42,8 +42,7 @@ class HttpSource(Source):
         try:
             with self.context.sole_writer():
                 try:
-                    shown = self.shown and self.shown[1].mirror
-                    if not self.path.exists() or (shown and shown.is_damaged):
+                    if not self.path.exists():
                         create(self.path)
                     return self._sync(asked_at)
                 except Damaged:
@@ -101,7 +100,7 @@ class HttpSource(Source):
         """One connection for all snapshots of a file, since the kernel may hold on to any of them."""
         held = self.shown and self.shown[1].mirror
         with suppress(FileNotFoundError):
-            if held and not held.is_damaged and held.inode == self.path.stat().st_ino:
+            if held and held.inode == self.path.stat().st_ino:
                 return held
         return Mirror(self.path)
 

@@ -1,16 +1,18 @@
+import random
 import shutil
 import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
+from itertools import pairwise
 
 import pytest
 
-from overlay.contract import SourceError
+from overlay.contract import Scan, SourceError
 from overlay_adapters.http.mirror import KEPT_GENERATIONS
 from tests.support.machine import eventually
 
-from .support import TOKEN, hang, records, reply, resource
+from .support import TOKEN, documents, hang, lines, records, reply, resource
 
 
 def test_a_restart_serves_the_saved_copy_with_its_age(api, make_source):
@@ -68,6 +70,74 @@ def test_a_damaged_mirror_is_rebuilt(api, make_source, damage, restart):
     damage(source.path)
     assert records(source.load()) == items
     assert records(make_source(api.config()).saved()) == items
+
+
+def flip(path, text):
+    with closing(sqlite3.connect(path)) as db:
+        db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    with path.open("r+b") as file:
+        file.seek(file.read().index(text))
+        file.write(bytes([text[0] ^ 1]))
+
+
+@pytest.mark.parametrize("reader", ["the same", "another"])
+def test_a_flipped_bit_fails_one_read_and_the_next_is_right(api, make_tree, reader):
+    api.serve("items", [{"id": 1, "price": 4200}])
+    make_tree(api=api.config()).cat("untrusted/api/.refresh")
+    flip(make_tree(api=api.config()).tree.feeds[0].source.path, b"4200}")
+    tree, part = make_tree(api=api.config()), "untrusted/api/items/rows/0001-start..end.jsonl"
+    with pytest.raises(SourceError, match="damaged"):
+        tree.cat(part)
+    tree = tree if reader == "the same" else make_tree(api=api.config())
+
+    def price():
+        with suppress(SourceError):
+            return tree.cat(part)
+
+    assert eventually(price) == '{"id":1,"price":4200}\n'
+    assert len(api.requests) == 2
+
+
+def test_a_sync_that_meets_a_flipped_bit_starts_afresh(api, make_source):
+    api.serve("items", [{"id": 1, "price": 4200}])
+    source = make_source(api.config())
+    source.load()
+    flip(source.path, b'price":4200')
+    snapshot = make_source(api.config()).load()
+    assert records(snapshot) == [{"id": 1, "price": 4200}]
+    assert [column.name for column in resource(snapshot).columns] == ["id", "price"]
+
+
+def test_no_flipped_bit_changes_an_answer(api, make_source):
+    config, items = api.config({"name": "items"}, {"name": "texts", "document": {}}), [{"id": n * 7} for n in range(40)]
+    source = make_source(config)
+    for version in (items[:30], items[5:]):
+        api.serve("items", version)
+        api.serve("texts", version)
+        source.load()
+    with closing(sqlite3.connect(source.path)) as db:
+        db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    good = source.path.read_bytes()
+
+    def answers(data):
+        for file in source.path.parent.glob("mirror-*"):
+            file.unlink()
+        source.path.write_bytes(data)
+        with closing(make_source(config)) as reader:
+            if not (snapshot := reader.saved()) or not snapshot.taken_at:
+                return None
+            table = resource(snapshot)
+            try:
+                edges = pairwise([None, *table.boundaries(10), None])
+                parts = [lines(table, Scan(low=low, high=high)) for low, high in edges]
+                return parts, table.ddl(), {id: node.text() for id, node in documents(snapshot, "texts").items()}
+            except SourceError:
+                assert not source.path.exists()
+
+    right, chance = answers(good), random.Random(1)
+    assert list(map(len, right[0])) == [10, 10, 10, 5]
+    for at in chance.sample([at for at, byte in enumerate(good) if byte], 600):
+        assert answers(good[:at] + bytes([good[at] ^ 1 << chance.randrange(8)]) + good[at + 1 :]) in (right, None)
 
 
 def test_the_cache_may_be_deleted_during_a_sync(api, make_source):

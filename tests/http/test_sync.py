@@ -8,6 +8,7 @@ import pytest
 
 from overlay.contract import SourceError
 from overlay_adapters.http.records import iso
+from overlay_adapters.http.sync import seen
 from overlay_adapters.http.sync.listing import MAX_RESUMES
 from overlay_adapters.http.wire import client
 from tests.support.machine import eventually
@@ -99,6 +100,14 @@ def test_a_deletion_during_paging_takes_no_other_record_with_it(api, make_source
     assert records(source.load()) == listing.all()
 
 
+def test_keys_that_left_memory_still_show_repeats_and_clashes(api, make_source, monkeypatch):
+    monkeypatch.setattr(seen, "IN_MEMORY", 1)
+    api.serve("items", [{"id": 1}, {"id": 2}], [{"id": 3}, {"id": 1}, {"id": 2, "other": True}])
+    snapshot = make_source(api.config()).load()
+    assert records(snapshot) == [{"id": 1}, {"id": 2}, {"id": 3}]
+    assert "left out 1 record with the same `id`" in resource(snapshot).problem
+
+
 def family(api, style):
     listing, config = serve(api, style, count=3)
     config["resources"].append({"name": "notes", "endpoint": {"path": "notes/{resources.items.id}"}})
@@ -173,7 +182,8 @@ def test_a_lapsed_cursor_is_given_up(api, make_source, status, failures):
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("style", STYLES)
-def test_the_mirror_follows_a_model_through_edits_deletions_and_faults(api, make_source, style, seed):
+def test_the_mirror_follows_a_model_through_edits_deletions_and_faults(api, make_source, monkeypatch, style, seed):
+    monkeypatch.setattr(seen, "IN_MEMORY", [0, 4, seen.IN_MEMORY][seed])
     chance = random.Random(seed)
     listing, config = serve(api, style)
     quick, full = make_source(config), make_source(config | {"full_sync_every": 0})

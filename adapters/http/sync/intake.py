@@ -10,6 +10,7 @@ from ..layout.filing import bucket_of, folder_of
 from ..plan import Listing
 from ..records import MAX_DEPTH, Record, check_depth, encode, hint, key_of, pick, redact, text_of
 from .draft import Row
+from .seen import Seen
 
 
 def _may_nest_deeply(line: bytes) -> bool:
@@ -18,9 +19,8 @@ def _may_nest_deeply(line: bytes) -> bool:
 
 
 class Intake:
-    def __init__(self, listing: Listing, secrets: Secrets) -> None:
-        self.listing, self.plan, self.secrets = listing, listing.plan, secrets
-        self.seen: dict[bytes, int] = {}  # Each key, with a hash of its line.
+    def __init__(self, listing: Listing, secrets: Secrets, seen: Seen) -> None:
+        self.listing, self.plan, self.secrets, self.seen = listing, listing.plan, secrets, seen
         self.skipped: set[bytes] = set()
         self.may_repeat: set[bytes] = set()  # A page of only these keys is one that we have had.
         self.clashes = self.keyless = 0
@@ -45,16 +45,19 @@ class Intake:
             lines = [encode(record) for record in records]
 
         rows, fields, folder = [], plan.key, folder_of(self.plan, self.listing.added)
-        for record, line in zip(records, lines, strict=True):
-            if not (key := key_of(record, fields)):
+        keys = [key_of(record, fields) for record in records]
+        hashes = self.seen.among(keys)
+        for key, record, line in zip(keys, records, lines, strict=True):
+            if not key:
                 self.keyless += 1
                 self.keyless_fields = hint(record) if isinstance(record, dict) else ""
-            elif key in self.seen:
-                self.clashes += self.seen[key] != hash(line)
+            elif key in hashes:
+                self.clashes += hashes[key] != hash(line)
             else:
-                self.seen[key] = hash(line)
+                hashes[key] = hash(line)
                 shelf = folder + bucket_of(plan, resource.document, record) if resource.document else ""
                 rows.append(Row(key, shelf, line, record))
+        self.seen.add({row.key: hashes[row.key] for row in rows})
         return rows
 
     def holds_secret(self, data: bytes) -> bool:

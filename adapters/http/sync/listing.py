@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 
+from msgspec import msgpack
 from msgspec.structs import replace
 
 from overlay.contract import Secrets
@@ -16,6 +17,7 @@ from ..wire.paging import opening, pages
 from .draft import Draft
 from .incremental import Watermark
 from .intake import Intake
+from .seen import Seen
 
 MAX_RESUMES = 10  # From one page. Some APIs answer a lapsed cursor as if they were down.
 
@@ -25,10 +27,11 @@ class Pass:
 
     def __init__(self, listing: Listing, draft: Draft, secrets: Secrets, before: Progress, is_full: bool) -> None:
         self.listing, self.draft, self.before, self.is_full = listing, draft, before, is_full
-        self.intake = Intake(listing, secrets)
+        self.intake = Intake(listing, secrets, Seen(draft.db))
         self.started = time.time()
         self.server_started = 0.0
         self.count = 0
+        self.are_new = not any(draft.keys(listing.prefix, 1))
         self.pages: dict[bytes, KnownPage] = {}
         incremental = listing.plan.resource.endpoint.incremental
         start = incremental.initial_value if incremental and is_full else before.start
@@ -40,7 +43,7 @@ class Pass:
         request = Request.from_json(resume.following) if resume else None
         request = request or opening(plan.paginator, listing.first_request(watermark.start if watermark else None))
         self.count, self.started = (resume.pages_done, resume.began_at) if resume else (0, self.started)
-        are_new, longest = not draft.keys(listing.prefix, 1), 0
+        longest = 0
         # A page's ETag vouches for what the mirror holds only if the pass that saw it was the last to write.
         unfinished = replace(self.before, pages={}, resume=resume and replace(resume, tries=resume.tries + 1))
         draft.save_progress(listing.prefix, unfinished)
@@ -51,13 +54,14 @@ class Pass:
             intake.is_truncated |= page.is_truncated
             if page.records is None:
                 self.pages[page.name] = known = self.before.pages[page.name]
-                intake.seen.update(dict.fromkeys(known.keys, 0))
-                longest = max(longest, len(known.keys))
+                keys = msgpack.decode(known.keys)
+                intake.seen.add(dict.fromkeys(keys, 0))
+                longest = max(longest, len(keys))
                 continue
             rows = intake.rows(page.records)
             if page.may_repeat:
-                intake.may_repeat = set(intake.seen)
-            draft.put(rows, are_new=are_new)
+                intake.may_repeat = {row.key for row in rows}
+            draft.put(rows, are_new=self.are_new)
             following = encode(page.following)
             may_keep = page.etag.isascii() and not intake.holds_secret(following + page.etag.encode())
             # A last page that is full keeps its ETag when its Link header gains a next page.
@@ -65,7 +69,7 @@ class Pass:
             longest = max(longest, len(page.records))
             # An incremental pass stops early, so its last page must never pass for the listing's.
             if page.etag and may_keep and not watermark and not may_grow and len(rows) == len(page.records):
-                self.pages[page.name] = KnownPage(page.etag, [row.key for row in rows], following)
+                self.pages[page.name] = KnownPage(page.etag, msgpack.encode([row.key for row in rows]), following)
             if page.following and not self.before.fetched_at:
                 is_whole = not (intake.clashes or intake.keyless or intake.is_truncated)
                 unfinished.resume = Bookmark(following, self.count, self.started) if may_keep and is_whole else None
@@ -100,16 +104,20 @@ def update(
             return Progress(fetched_at=resume.began_at, flaw=flaw)
 
     done = new_pass().run(client, report)
-    gone = [key for key in draft.keys(listing.prefix) if key not in done.intake.seen] if is_full else []
+    gone = (
+        [key for keys in draft.keys(listing.prefix) for key in done.intake.seen.missing(keys)]
+        if is_full and not done.are_new
+        else []
+    )
     # An edit made while we paged shows as a key that comes twice, and a deletion can shift a record out of sight.
     if done.intake.clashes or (gone and done.count > 1):
         before = replace(before, pages={})
         done = new_pass().run(client, report)
-        gone = [key for key in gone if key not in done.intake.seen]
+        gone = done.intake.seen.missing(gone)
     flaw = done.intake.flaw()
     if not done.intake.is_truncated:
         draft.remove(gone)
-    draft.remove([key for key in done.intake.skipped if key not in done.intake.seen])
+    draft.remove(done.intake.seen.missing(list(done.intake.skipped)))
     start = done.watermark.next_start(done.server_started or done.started) if done.watermark else None
     full_at = 0 if flaw else done.started if is_full else before.full_at
     return Progress(done.started, full_at, start, pages={} if flaw else done.pages, flaw=flaw)
