@@ -1,8 +1,9 @@
 """What the dialects of local files share."""
 
 import os
+import sqlite3
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,13 +40,25 @@ def log_beside(path: Path, suffix: str) -> os.stat_result | None:
 
 
 def with_its_logs(path: Path) -> list[Path]:
-    return [Path(os.path.realpath(path) + suffix) for suffix in ("", "-wal", "-journal", ".wal")]
+    return [Path(os.path.realpath(path) + suffix) for suffix in ("", "-wal", "-shm", "-journal", ".wal")]
 
 
 def is_duckdb(path: Path) -> bool:
     """By its header, since both kinds are often called `.db`. By its name while it has none."""
     with suppress(OSError):
         if path.is_file() and path.stat().st_size:
+            if _is_sqlite(path):
+                return False
             with path.open("rb") as file:
                 return file.read(12)[8:] == b"DUCK"
     return path.suffix in (".duckdb", ".ddb")
+
+
+def _is_sqlite(path: Path) -> bool:
+    """Only SQLite may open its files: closing one by other means drops the lock of each read in this process."""
+    try:
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro&immutable=1", uri=True)) as connection:
+            connection.execute("pragma schema_version")
+    except sqlite3.Error as error:
+        return error.sqlite_errorname not in ("SQLITE_NOTADB", "SQLITE_CANTOPEN")
+    return True

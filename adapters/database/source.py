@@ -55,8 +55,8 @@ class DatabaseSource(Source):
         self.engine = _dialect_for(config.url, context)
         self.kind, self.origin, self.ttl = self.engine.kind, self.engine.origin, self.engine.ttl
         self.dialect, self.local_paths = self.engine.language, self.engine.local_paths
-        if config.exclude.tables or config.exclude.columns:
-            self.private_paths = [file for path in self.local_paths for file in with_its_logs(path)]
+        # Another source would show what is excluded, and by closing a SQLite file would drop our lock on it.
+        self.private_paths = [file for path in self.local_paths for file in with_its_logs(path)]
         self.pool = Pool(self.engine.connect, config.max_connections)
         self._version: str | None = None
         self._visible: Visible | None = None

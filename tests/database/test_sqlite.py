@@ -1,14 +1,18 @@
 import sqlite3
+import subprocess
 from contextlib import closing
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from overlay.contract import SourceError
+from overlay.contract import Scan, SourceError
+from overlay.export.copy import exporting
 from overlay_adapters.database import files
+from overlay_adapters.database.table import DatabaseTable
+from tests.support.trees import open_tree, write_config
 
-from .reading import parts, records, text
+from .reading import numbers, parts, records, text
 
 
 def test_values_are_exact(lite):
@@ -66,6 +70,40 @@ def test_the_version_follows_writes(lite, tmp_path, monkeypatch, journal):
         table = source.load().root.child("t")
         assert table.version != root.child("t").version
         assert table.extent().rows == 1
+
+
+@pytest.mark.parametrize("journal", ["wal", "delete"])
+def test_an_export_fetches_parts_only_after_a_write(lite, tmp_path, monkeypatch, journal):
+    monkeypatch.setattr(files, "SETTLE_SECONDS", 0)
+    scans, rows = [], DatabaseTable.rows
+    monkeypatch.setattr(DatabaseTable, "rows", lambda table, scan: scans.append(scan) or rows(table, scan))
+
+    def export():
+        scans.clear()
+        config = write_config(tmp_path, {"db": {"type": "database", "url": lite.url}})
+        with open_tree(config) as reader, exporting(reader.tree, tmp_path / "copy") as copy:
+            copy.update()
+        [part] = tmp_path.glob("copy/untrusted/db/t/rows/*.jsonl")
+        return part.read_text().count("\n"), scans.count(Scan())
+
+    with closing(sqlite3.connect(tmp_path / lite.url, isolation_level=None)) as writer:
+        writer.executescript(f"pragma journal_mode = {journal}; create table t (a); insert into t values (1)")
+        assert [export(), export()] == [(1, 1), (1, 0)]
+        writer.execute("insert into t values (zeroblob(9000))")
+        assert [export(), export()] == [(2, 1), (2, 0)]
+
+
+@pytest.mark.parametrize("journal", ["wal", "delete"])
+def test_a_read_stays_whole_while_the_config_is_reloaded_and_its_folder_walked(lite, tmp_path, make_tree, journal):
+    script = f"pragma journal_mode = {journal}; create table t as select 'old' a from {numbers(100_000)}"
+    chunks = lite.tables(script)["t"].rows(Scan())
+    first = next(chunks)
+    tree = make_tree(db={"type": "database", "url": lite.url}, folder={"type": "files", "path": "."})
+    for path in tree.walk("untrusted/folder"):
+        tree.bytes(path)
+    write = subprocess.run(["sqlite3", tmp_path / lite.url, "update t set a = 'new'"], capture_output=True)
+    assert (first + b"".join(chunks)).count(b"old") == 100_000
+    assert (b"locked" in write.stderr) == (journal == "delete")
 
 
 def test_a_broken_view_spoils_only_itself(lite):
