@@ -17,6 +17,7 @@ from tests.support.mariadb import load_chinook, mariadb_server
 from . import chinook
 from .conftest import Database
 from .reading import answer, check_stops_when_left, parts, records, text
+from .routes import check_every_route
 
 ODD = r"""
 set sql_mode = '', time_zone = '+02:00';
@@ -43,7 +44,8 @@ create function strpos(a text) returns text return (select secret from people);
 @pytest.fixture(scope="module")
 def server():
     # Settings that would change answers if a session kept them.
-    with mariadb_server("--sql-mode=ANSI_QUOTES,NO_BACKSLASH_ESCAPES", "--default-time-zone=+05:00") as server:
+    settings = ["--sql-mode=ANSI_QUOTES,NO_BACKSLASH_ESCAPES", "--default-time-zone=+05:00"]
+    with mariadb_server(*settings, "--plugin-load-add=ha_federatedx") as server:
         yield server
 
 
@@ -111,6 +113,13 @@ def test_each_value_finds_its_own_row(my):
     for column, value in [("id", "1x"), ("day", "2024-02-31"), ("bin", "zz"), ("d", "1e999")]:
         with pytest.raises(QueryError, match="not a value"):
             ids(table.matching(column, value))
+
+
+def test_null_finds_null_and_its_spelling(my):
+    table = my.tables("""create table t (id int, word text, n int, day date, pick enum('null', 'a'));
+        insert into t (id) values (1); insert into t values (2, 'null', 0, 0, 'null'), (3, 'NULL', 1, 0, 'a')""")["t"]
+    found = {column: ids(table.matching(column, "null")) for column in ["word", "n", "day", "pick"]}
+    assert found == {"word": [1, 2], "n": [1], "day": [1], "pick": [1, 2]}
 
 
 def test_any_text_and_float_is_read_back_and_found(my):
@@ -247,7 +256,39 @@ def test_native_sql_is_confined_even_for_root(my, server):
     assert not file.exists()
 
 
-def test_exclusions_hold_by_every_route(my, server, open_source):
+def test_no_route_shows_what_is_excluded(my, tmp_path, monkeypatch):
+    my.run("""
+        create table hush_log (id int primary key, note text); insert into hush_log values (1, 'hushNote');
+        create table people (name text, hush_pin varchar(9) default 'hushUsual' primary key comment 'hushWhy',
+            log int references hush_log (id), hint text as (upper(hush_pin)), check (hush_pin <> 'hushNot'));
+        insert into people (name, hush_pin, log) values ('plainRow', 'hushValue', 1);
+        create table posts (author varchar(9) references people (hush_pin));
+        create view copy as select hush_pin a, note from people, hush_log; create view again as select a from copy;
+        create view names as select name from people""")
+    check_every_route(my.url, tmp_path, monkeypatch)
+
+
+@pytest.mark.parametrize("quoted", [0, 1])
+def test_views_are_traced_however_their_names_are_stored(my, quoted):
+    views = f"""set sql_quote_show_create = {quoted};
+        create function peek() returns text return (select secret from people);
+        create view renamed as select secret s from people; create view called as select peek() s;
+        create view sorted as select id from people order by hint; create view file as select load_file('a') s;
+        create view inner_one as with c as (select secret s from people) select s from c;
+        create view harmless as select upper(name) u, count(*) n from people where id in (1, 2) group by 1"""
+    tables = my.tables(SHOP + views, exclude={"columns": ["people.secret"]})
+    assert tables.keys() == {"people", "audit", "names", "harmless"}
+
+
+def test_a_federated_table_does_not_show_its_password(my, server):
+    link = server.url(my.name, f"{my.name}:hunter2")
+    table = my.tables(f"""create table t (a int); insert into t values (1);
+        create user {my.name} identified by 'hunter2'; grant select on t to {my.name};
+        create table far (a int) engine = federated connection = '{link}/t'""")["far"]
+    assert text(table) == '{"a":1}\n' and "`a` int" in table.ddl() and "hunter2" not in table.ddl()
+
+
+def test_native_sql_needs_grants_that_enforce_the_exclusions(my, server, open_source):
     exclude = {"columns": ["people.secret"]}
     tables = my.tables(SHOP + "create view called as select strpos('a') s;", exclude=exclude)
     assert tables.keys() == {"people", "audit", "names"}

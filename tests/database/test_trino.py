@@ -3,6 +3,7 @@
 import json
 import time
 import uuid
+from contextlib import closing
 from decimal import Decimal
 
 import pytest
@@ -11,7 +12,9 @@ from overlay.contract import ConfigError, Filter, QueryError, SourceError
 from tests.support.machine import eventually
 from tests.support.trino import trino_server
 
-from .reading import answer, check_stops_when_left, text
+from .fake_trino import counted, failed, fake_trino
+from .reading import answer, check_stops_when_left, records, text
+from .routes import check_every_route
 
 ODD = r"""
 create table memory.odd."a ""b" comment 'Odd' as select 1 id, decimal '1234567890123456789012345678.0123456789' wide,
@@ -60,6 +63,53 @@ def test_values_survive_root_sql(server, open_source, make_tree):
     through_sql = tree.cat('.sql/jsonl/select * from db."a ""b"')
     in_duckdbs_spelling = {"months": "-1 year -2 months"}
     assert json.loads(through_sql, parse_float=Decimal) == json.loads(direct, parse_float=Decimal) | in_duckdbs_spelling
+
+
+def test_nulls_fractions_and_zoned_times_find_their_rows(server, open_source):
+    fraction = "0." + "1" * 38
+    server.sql(
+        "create schema memory.found",
+        f"""create table memory.found.t (id, word, part, clock) as
+            values (1, null, null, null), (2, 'null', decimal '{fraction}', time '10:00:00+00:00')""",
+    )
+    table = open_source(server.url("memory/found")).load().root.child("t")
+    for column, value, ids in [
+        *[("word", "null", [1, 2]), ("part", "null", [1]), ("id", "null", [])],
+        *[("part", fraction, [2]), ("clock", records(text(table))[1]["clock"], [2])],
+    ]:
+        assert [row["id"] for row in records(b"".join(table.matching(column, value)).decode())] == ids
+
+
+def test_an_hour_that_comes_twice_keeps_its_instants_apart(server, make_tree):
+    server.sql(
+        "create schema memory.autumn",
+        """create table memory.autumn.t as select a, array[a] b from (
+            select at_timezone(utc, 'Europe/Paris') a
+            from (values timestamp '2024-10-27 00:30:00 UTC', timestamp '2024-10-27 01:30:00 UTC') v (utc))""",
+    )
+    tree = make_tree(db={"type": "database", "url": server.url("memory/autumn")})
+    found = tree.cat(".sql/select hour(a) a, hour((b->>0)::timestamptz) b from db.t order by 1")
+    assert found == "a,b\n0,0\n1,1\n"
+
+
+def test_no_route_shows_what_is_excluded(server, tmp_path, monkeypatch):
+    server.sql(
+        "create schema memory.shop",
+        "create table memory.shop.hush_log comment 'hushWhy' as select 'hushNote' note",
+        "create table memory.shop.people as select 'plainRow' name, 'hushValue' hush_pin",
+        "create view memory.shop.copy as select hush_pin a from memory.shop.people",
+    )
+    check_every_route(server.url("memory/shop"), tmp_path, monkeypatch)
+
+
+def test_a_table_whose_statistics_fail_spoils_only_itself(open_source):
+    with fake_trino({"a": failed("EXTERNAL", "HIVE_BAD_DATA"), "b": counted(3)}) as (url, _):
+        assert [table.extent().rows for table in open_source(url).load().root.children()] == [None, 3]
+
+
+def test_an_ipv6_address_keeps_its_brackets(open_source):
+    with closing(open_source("trino://ann@[::1]:8081/c").engine.connect()) as session:  # This sends nothing.
+        assert session._request.statement_url == "http://[::1]:8081/v1/statement"
 
 
 def test_filters_and_columns_are_pushed_down(server, open_source):

@@ -75,12 +75,15 @@ class MySql(Dialect):
         if kind == "json":
             raise QueryError(f"{column.name!r} holds JSON, which .by/ cannot match", "Use .sql/ instead.")
         if (spelled := literal(column.type, value)) is None:
+            if value == "null":
+                return f"{name} is null"
             raise not_a_value(column, value)
         if not spelled.startswith(TEXT_PREFIX):
             return f"{name}{' + 0e0' * (kind == 'float')} = {bind(spelled)}"
         exact = f"cast(convert({name} using utf8mb4) as binary) = cast({bind(spelled)} as binary)"
         narrowing = self.filter_test(column, Filter(column.name, "in", (value,)), bind)
-        return f"{narrowing} and {exact}" if narrowing else exact
+        test = f"{narrowing} and {exact}" if narrowing else exact
+        return f"({test} or {name} is null)" if value == "null" else test
 
     def filter_test(self, column: Column, filter: Filter, bind: Bind) -> str | None:
         kind, values = family(column.type), [str(value) for value in filter.values]

@@ -1,9 +1,10 @@
 """Reads the `information_schema` of MySQL and MariaDB."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any
 
 from overlay.contract import Column, Reference
@@ -11,6 +12,7 @@ from overlay.contract import Column, Reference
 from ..dialect import Session
 from ..relation import Order, Relation
 from ..spelling import mentions
+from .grammar import GRAMMAR
 from .types import INTEGERS, KEYS, family, sql_type
 
 SYSTEM_DATABASES = "('mysql', 'information_schema', 'performance_schema', 'sys')"
@@ -74,6 +76,7 @@ class Catalog:
                 comment="" if is_view else comment or "",
                 stored=not is_view and not is_indirect,
                 opaque=is_indirect,
+                redacted=is_indirect,  # Its definition may hold another server's password.
             )
             if relation.stored:
                 relation.rows, relation.weight = rows, data_bytes
@@ -131,27 +134,37 @@ class Catalog:
             relations[0].references.append(Reference(columns, others[0].name, targets))
 
     def _trace(self, view: Relation, definition: str) -> None:
-        """Note what a view may read. The server spells every name in full."""
+        """Note what a view may read. The server spells every name in full, but need not quote it."""
         places = _tables_in(definition)
         if places is None or not places <= self.relations.keys():
             view.opaque = True
             return
-        text = definition.lower()
+        words = _words(definition)
         view.reads = {
             (relation.name, name)
             for relation in map(self.relations.__getitem__, places)
-            for name in ["", *(column.name for column in relation.columns if quote(column.name).lower() in text)]
+            for name in ["", *(column.name for column in relation.columns if _words(quote(column.name)) <= words)]
         }
+
+
+def _words(sql: str) -> set[str]:
+    return set(re.findall(r"[\w$]+", sql.lower()))
 
 
 @lru_cache(maxsize=4096)
 def _tables_in(definition: str) -> frozenset[Place] | None:
-    """None if the definition is hidden, is not understood or calls a stored function."""
+    """None if the definition is hidden, is not understood or calls what a reader's query may not."""
     if not definition or "`(" in definition:
         return None
     import sqlglot
 
+    from ..guard import SYNTAX
+
     try:
+        for word, after in pairwise(sqlglot.tokenize(definition, read="mysql")):
+            is_call = (word.token_type.name, after.token_type.name) == ("VAR", "L_PAREN")
+            if is_call and word.text.lower() not in GRAMMAR.functions | SYNTAX:
+                return None
         tables = sqlglot.parse_one(definition, read="mysql").find_all(sqlglot.exp.Table)
     except (sqlglot.errors.SqlglotError, RecursionError):
         return None

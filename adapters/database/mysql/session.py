@@ -24,12 +24,13 @@ from .grammar import refuse_double_minus
 from .types import family, shortest_single
 
 CONNECT_SECONDS = 5
+MAX_WARNINGS = 65_535  # The most that a server keeps, or counts in its reply.
 
 # IGNORE_SPACE keeps `sum (x)` from calling a stored function. The modes left out would change how text is read.
 SETTINGS = f"""
 set sql_mode = 'IGNORE_SPACE', time_zone = '+00:00', lock_wait_timeout = {LOCK_SECONDS}, sql_quote_show_create = 1,
     net_write_timeout = {STATEMENT_SECONDS:.0f}, sql_select_limit = {2**64 - 1}, group_concat_max_len = {2**24},
-    sql_auto_is_null = 0
+    sql_auto_is_null = 0, sql_notes = 0
 """
 STORED_FUNCTIONS = """
 select lower(routine_name) from information_schema.routines
@@ -120,6 +121,8 @@ class MySqlSession(ServerSession):
     @contextmanager
     def reading(self, seconds: float) -> Iterator[None]:
         limit = f"max_statement_time = {seconds}" if self._is_mariadb else f"max_execution_time = {seconds * 1000:.0f}"
+        if self._is_mariadb:  # It keeps 64. MySQL keeps 1,024, and lets only an administrator ask for more.
+            limit += f", max_error_count = {MAX_WARNINGS}"
         try:
             self.query(f"{SETTINGS}, {limit}")
             yield
@@ -178,9 +181,15 @@ class MySqlSession(ServerSession):
             if (result := self._connection._result) and result.unbuffered_active:
                 result.unbuffered_active = False  # Or the driver would read on to the last row.
                 self.interrupt()
-        for _, code, message in self.query("show warnings") if cursor.warning_count else ():
+        warnings = self.query("show warnings") if cursor.warning_count else []
+        for _, code, message in warnings:
             if code in CUT_SHORT:
                 raise QueryError(f"the server cut the result short: {message}")
+        if len(warnings) < cursor.warning_count or len(warnings) == MAX_WARNINGS:
+            raise QueryError(
+                "the server gave too many warnings to tell whether it cut the result short",
+                "Avoid their cause, which is often a comparison of text with a number.",
+            )
 
     def withholds(self, hidden: Sequence[Hidden]) -> bool:
         for relation, column in hidden:

@@ -55,8 +55,11 @@ class Trino(Dialect):
         return ()
 
     def match_test(self, column: Column, value: str, bind: Bind) -> str:
-        if _family(column) in ("real", "double") and value == "NaN":
-            return f"is_nan({self.column(column.name)})"
+        kind, name = _family(column), self.column(column.name)
+        if value == "null" and kind != "json":
+            return f"({name} is null or {name} = 'null')" if kind in ("varchar", "char") else f"{name} is null"
+        if kind in ("real", "double") and value == "NaN":
+            return f"is_nan({name})"
         if (literal := _literal(column, value)) is None:
             raise not_a_value(column, value)
         return self.comparison(column, "=", [bind(literal)])
@@ -77,7 +80,7 @@ def _literal(column: Column, text: str) -> str | None:
     """SQL for the value that a row spells so, if there is one."""
     kind = _family(column)
     if kind in EXACT_NUMBERS:
-        if not wire.NUMBER.fullmatch(text) or len(text.strip("-").replace(".", "")) > 38:
+        if not wire.NUMBER.fullmatch(text) or len(text.lstrip("-0").replace(".", "")) > 38:
             return None
         return text if len(text) < 19 else f"decimal '{text}'"
     if kind in ("varchar", "char"):
@@ -90,6 +93,8 @@ def _literal(column: Column, text: str) -> str | None:
         if kind == "date" and moment.endswith(" 00:00:00"):
             return f"date '{moment[:10]}'"
         return f"timestamp '{moment}{' UTC' * ('zone' in column.type)}'"
+    if kind == "time" and re.search(r"[-+][0-9]{2}$", text):
+        text += ":00"
     if kind in ("real", "double", "boolean", "uuid", "ipaddress", "time"):
         return f"{kind} {string(text)}"  # The server refuses what is not one.
     raise QueryError(f".by/ cannot match values of the type {column.type!r}", "Use .sql/ instead.")

@@ -2,10 +2,11 @@
 
 import time
 from collections import Counter
+from typing import NamedTuple
 
 from overlay.contract import Column, QueryError, SourceError
 
-from ..dialect import Session, quote
+from ..dialect import Session, TooSlow, quote
 from ..relation import Relation
 from .values import sql_type
 
@@ -17,6 +18,16 @@ class Denied(QueryError):
     """Access control refused a statement."""
 
 
+class Failed(SourceError):
+    """The server is well, but a connector could not carry out a statement."""
+
+
+class Size(NamedTuple):
+    rows: int | None = None
+    weight: int | None = None
+    is_denied: bool = False
+
+
 def string(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
@@ -26,7 +37,7 @@ class Catalog:
 
     def __init__(self, name: str, schema: str | None = None) -> None:
         self.name, self.schema = name, schema
-        self._sizes: dict[str, tuple[int | None, int | None]] = {}  # Rows and weight.
+        self._sizes: dict[str, Size] = {}
         self._measured: dict[str, float] = {}
 
     def read(self, session: Session) -> list[Relation]:
@@ -34,13 +45,25 @@ class Catalog:
             relations = self._relations(session)
         except QueryError as error:
             raise SourceError(str(error), "Check the catalog in the url, and the user's rights.") from None
-        deadline = time.monotonic() + STATISTICS_SECONDS
-        for relation in sorted(relations, key=lambda relation: self._measured.get(relation.sql, 0)):
-            if time.monotonic() < deadline:
-                self._measured[relation.sql] = time.monotonic()
-                self._sizes[relation.sql] = _size(session, relation)
-            relation.rows, relation.weight = self._sizes.get(relation.sql, (None, None))
+        self._measure(session, sorted(relations, key=lambda relation: self._measured.get(relation.sql, 0)))
+        for relation in relations:
+            relation.rows, relation.weight, is_denied = self._sizes.get(relation.sql, Size())
+            if is_denied:
+                relation.denied = {column.name for column in relation.columns}
         return relations
+
+    def _measure(self, session: Session, queue: list[Relation]) -> None:
+        deadline = time.monotonic() + STATISTICS_SECONDS
+        for relation in queue:
+            if (left := deadline - time.monotonic()) <= 0:
+                return
+            try:
+                with session.reading(left):
+                    self._sizes[relation.sql] = _size(session, relation)
+            except TooSlow:
+                if relation is not queue[0]:  # It leads the next refresh, and so has all of that time.
+                    return
+            self._measured[relation.sql] = time.monotonic()
 
     def _relations(self, session: Session) -> list[Relation]:
         info = f"{quote(self.name)}.information_schema"
@@ -81,16 +104,15 @@ class Catalog:
         return list(relations.values())
 
 
-def _size(session: Session, relation: Relation) -> tuple[int | None, int | None]:
+def _size(session: Session, relation: Relation) -> Size:
     try:
         statistics = session.query(f"show stats for {relation.sql}")
     except Denied:
-        relation.denied = {column.name for column in relation.columns}
-        return None, None
-    except QueryError:
-        return None, None
+        return Size(is_denied=True)
+    except (QueryError, Failed):
+        return Size()
     rows = next((row[4] for row in statistics if row[0] is None), None)
     if not isinstance(rows, float):
-        return None, None
+        return Size()
     sizes = [row[1] if isinstance(row[1], float) else rows * GUESSED_VALUE_BYTES for row in statistics if row[0]]
-    return round(rows), relation.json_bytes(round(rows), round(sum(sizes)))
+    return Size(round(rows), relation.json_bytes(round(rows), round(sum(sizes))))

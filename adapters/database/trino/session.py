@@ -18,8 +18,8 @@ from ..dialect import STATEMENT_SECONDS, Selection, Session, TooSlow, UnknownCol
 from ..grammar import Statement
 from ..relation import Relation
 from ..wire import filled
-from .catalog import Catalog, Denied
-from .values import speller
+from .catalog import Catalog, Denied, Failed
+from .values import in_utc, speller
 
 HTTP_SECONDS = (5, 30)  # To connect, and to answer.
 UNSPOOLED = {constants.HEADER_ENCODING: None}  # Rows come from the coordinator alone.
@@ -61,7 +61,7 @@ class TrinoSession(Session):
         elif address.password:
             login = auth.BasicAuthentication(address.user, address.password)
         self._request = client.TrinoRequest(
-            address.host,
+            f"[{address.host}]" if ":" in address.host else address.host,
             address.port or (443 if is_secure else 8080),
             client.ClientSession(address.user, None, catalog.name, catalog.schema, "ctxfs", timezone="UTC"),
             self._http,
@@ -79,7 +79,7 @@ class TrinoSession(Session):
         return [row for page in self._pages(filled(sql, values)) for row in page.rows]
 
     def lines(self, relation: Relation, selection: Selection) -> Generator[bytes, None, None]:
-        columns = ", ".join(f"t.{quote(column.name)}" for column in relation.columns)
+        columns = ", ".join(in_utc(f"t.{quote(column.name)}", column.type) for column in relation.columns)
         names = [column.name for column in relation.columns]
         with closing(self._pages(filled(f"select {columns} {selection.clauses}", selection.values))) as pages:
             for page in pages:
@@ -112,7 +112,7 @@ class TrinoSession(Session):
                 response = request.get(next_uri)
         except exceptions.TrinoQueryError as error:
             kind = MISTAKES.get(error.error_name or "", QueryError)
-            raise (kind if error.error_type in ("USER_ERROR", "INSUFFICIENT_RESOURCES") else SourceError)(
+            raise (kind if error.error_type in ("USER_ERROR", "INSUFFICIENT_RESOURCES") else Failed)(
                 self._secrets.scrub(error.message)
             ) from None
         except FAULTS as error:

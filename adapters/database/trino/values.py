@@ -30,6 +30,15 @@ def sql_type(type: str) -> str:
     return {"varbinary": "BLOB", "interval": "INTERVAL"}.get(name, "VARCHAR")
 
 
+def in_utc(value: str, type: str) -> str:
+    """SQL for a value whose instants are in UTC. A zone's name leaves open which of a repeated hour is meant."""
+    if re.fullmatch(r"timestamp\S* with time zone", type):
+        return f"at_timezone({value}, 'UTC')"
+    if type.startswith("array(") and (element := in_utc("each", type[6:-1])) != "each":
+        return f"transform({value}, each -> {element})"
+    return value
+
+
 def speller(signature: dict[str, Any]) -> Speller | None:
     """What turns a value other than NULL into what we encode. None if it is that already."""
     name, arguments = signature["rawType"].lower(), [argument["value"] for argument in signature["arguments"]]
