@@ -3,9 +3,10 @@
 import errno
 import functools
 import os
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple, ParamSpec, TypeVar
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
 
 import pyfuse3
 import trio
@@ -66,6 +67,22 @@ class OpenFile(NamedTuple):
     blob: Blob
 
 
+@dataclass
+class OpenDirectory(Generic[T]):
+    """Its listing is made at `opendir`, because the kernel holds a lock during `readdir`, and again at a rewind."""
+
+    inode: InodeT
+    make: Callable[[], Awaitable[list[T]]]
+    listing: list[T]
+    has_begun: bool = False
+
+    async def rest(self, start: int) -> Iterator[tuple[int, T]]:
+        if self.has_begun and not start:
+            self.listing = await self.make()
+        self.has_begun = True
+        return ((position, self.listing[position]) for position in range(start, len(self.listing)))
+
+
 class Operations(pyfuse3.Operations):
     supports_dot_lookup = False
 
@@ -76,7 +93,7 @@ class Operations(pyfuse3.Operations):
         self.workers = Workers()
         self.opens = 0
         self._files: dict[int, OpenFile] = {}
-        self._directories: dict[int, tuple[InodeT, list[Entry]]] = {}
+        self._directories: dict[int, OpenDirectory[Entry]] = {}
         tree.on_refresh = self._invalidate_below
 
     @handler
@@ -157,22 +174,15 @@ class Operations(pyfuse3.Operations):
 
     @handler
     async def opendir(self, inode: InodeT, ctx: RequestContext) -> FileHandleT:
-        # The wait is here because the kernel holds the directory's lock during `readdir`.
-        folder = self._folder(inode)
-        listing = folder.ready_listing() or await self.workers.run(
-            folder, ctx.pid, lambda: self._fresh(folder).preload()
-        )
-        if folder.scope.source:  # Names hold titles.
-            self.tree.work.note_read(folder, ctx.pid, "")
-        handle = self.new_handle()
-        self._directories[handle] = (inode, list(listing.entries.values()))
+        make, handle = functools.partial(self._entries, inode, ctx.pid), self.new_handle()
+        self._directories[handle] = OpenDirectory(inode, make, await make())
         return handle
 
     @handler
     async def readdir(self, fh: FileHandleT, start_id: int, token: ReaddirToken) -> None:
-        parent, entries = self._directories[fh]
-        for position in range(start_id, len(entries)):
-            if not self.reply(token, parent, entries[position], position):
+        directory = self._directories[fh]
+        for position, entry in await directory.rest(start_id):
+            if not self.reply(token, directory.inode, entry, position):
                 return
 
     @handler
@@ -211,6 +221,13 @@ class Operations(pyfuse3.Operations):
             if entry.path in gone or (entry.name.startswith("README") and entry.folder_path in ("", *self.tree.zones)):
                 with suppress(OSError):
                     pyfuse3.invalidate_entry(inode.parent, os.fsencode(entry.name))
+
+    async def _entries(self, inode: InodeT, pid: int) -> list[Entry]:
+        folder = self._folder(inode)
+        listing = folder.ready_listing() or await self.workers.run(folder, pid, lambda: self._fresh(folder).preload())
+        if folder.scope.source:  # Names hold titles.
+            self.tree.work.note_read(folder, pid, "")
+        return list(listing.entries.values())
 
     def _folder(self, inode: InodeT) -> Folder:
         folder = self.inodes.by_number[inode].entry

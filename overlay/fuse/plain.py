@@ -6,6 +6,7 @@ import stat
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
+from mmap import PAGESIZE
 
 import trio
 from pyfuse3 import EntryAttributes, FUSEError, InodeT
@@ -59,6 +60,13 @@ class Handle:
     @property
     def overwrites(self) -> bool:
         return bool(self.flags & os.O_TRUNC) and self.flags & os.O_ACCMODE != os.O_RDONLY
+
+    def appends(self, offset: int, size: int) -> bool:
+        """If so the disk finds the end, which another mount may have moved. A mapping's pages come this way too."""
+        if not self.flags & os.O_APPEND:
+            return False
+        may_be_pages = self.flags & os.O_ACCMODE == os.O_RDWR and offset % PAGESIZE == 0
+        return not (may_be_pages and offset + size <= os.fstat(self.fd).st_size)
 
 
 class Plains:
@@ -125,6 +133,8 @@ class Plains:
             for parent, name in node.names:
                 del parent.children[name]
             node.names = []
+            for name in list(node.children):  # A hard link may live on elsewhere.
+                self.unname(node, name)
             del self.by_number[node.number]
             if self._by_key.get(node.key) is node:
                 del self._by_key[node.key]

@@ -9,6 +9,7 @@ import stat
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 import pyfuse3
 from pyfuse3 import ROOT_INODE, EntryAttributes, FileHandleT, FileInfo, FUSEError, InodeT, ReaddirToken
@@ -22,7 +23,7 @@ from overlay.work.directory import PRIVATE, RESERVED, shown
 from overlay.work.processes import Process
 from overlay.work.readers import reader_name
 
-from .operations import ORIGIN, TRUST, Operations, handler
+from .operations import ORIGIN, TRUST, OpenDirectory, Operations, handler
 from .plain import FIRST_NUMBER, Handle, Plain, Plains, attributes, path_of
 
 OUR_XATTRS = b"user.ctxfs."
@@ -36,7 +37,7 @@ class WorkReading(Operations):
         self.plains = Plains(self.directory)
         self.handles: dict[int, Handle] = {}
         self.hidden: dict[tuple[int, str], float] = {}  # Generated files that were just "deleted", and until when.
-        self._listings: dict[int, tuple[Plain, list[str]]] = {}
+        self._listings: dict[int, OpenDirectory[str]] = {}
 
     @handler
     async def lookup(self, parent_inode: InodeT, name: bytes, ctx: Caller) -> EntryAttributes:
@@ -87,23 +88,17 @@ class WorkReading(Operations):
     async def opendir(self, inode: InodeT, ctx: Caller) -> FileHandleT:
         if inode < FIRST_NUMBER:
             return await super().opendir(inode, ctx)
-        node, number = self.plains.by_number[inode], self.new_handle()
-        with self.plains.pin(node) as fd:
-            names = await self.workers.run(self.tree, ctx.pid, lambda: os.listdir(path_of(fd)))
-        names = [name for name in names if name not in RESERVED] if node is self.plains.top else names
-        if "README.md" not in names and node.orphan is None and self.generated(node, "README.md", ctx.pid):
-            names.append("README.md")
-        self._listings[number] = node, names
+        make, number = partial(self._names, self.plains.by_number[inode], ctx.pid), self.new_handle()
+        self._listings[number] = OpenDirectory(inode, make, await make())
         return number
 
     @handler
     async def readdir(self, fh: FileHandleT, start_id: int, token: ReaddirToken) -> None:
         if fh not in self._listings:
             return await super().readdir(fh, start_id, token)
-        parent, names = self._listings[fh]
+        parent, rest = self.plains.by_number[self._listings[fh].inode], await self._listings[fh].rest(start_id)
         with self.directory.folder(parent.place) as folder:
-            for position in range(start_id, len(names)):
-                name = names[position]
+            for position, name in rest:
                 try:
                     status = os.lstat(name, dir_fd=folder)
                 except FileNotFoundError:
@@ -131,7 +126,7 @@ class WorkReading(Operations):
     @handler
     async def fsyncdir(self, fh: FileHandleT, datasync: bool) -> None:
         if fh in self._listings:
-            with self.directory.folder(self._listings[fh][0].place) as folder:
+            with self.directory.folder(self.plains.by_number[self._listings[fh].inode].place) as folder:
                 await self.workers.run(self.tree, 0, lambda: os.fsync(folder))
 
     @handler
@@ -186,3 +181,11 @@ class WorkReading(Operations):
         node.handles.append(handle)
         cached, node.cached = node.cached, f"{version}-{status.st_ctime_ns}"
         return handle, FileInfo(number, keep_cache=cached == node.cached)
+
+    async def _names(self, node: Plain, pid: int) -> list[str]:
+        with self.plains.pin(node) as fd:
+            names = await self.workers.run(self.tree, pid, lambda: os.listdir(path_of(fd)))
+        names = [name for name in names if name not in RESERVED] if node is self.plains.top else names
+        if "README.md" not in names and node.orphan is None and self.generated(node, "README.md", pid):
+            names.append("README.md")
+        return names

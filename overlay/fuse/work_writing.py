@@ -22,7 +22,6 @@ OVERWRITER_PATIENCE = 5.0
 MAX_EDITED_VERSION = 8 * 2**20  # A larger file that is changed in place, such as a database, is not copied first.
 PERMISSIONS = 0o1777  # Never setuid or setgid: with --allow-other, the file's owner is not its writer.
 _COPIED_ON_THE_LOOP = 256 * 1024
-_PASSED_FLAGS = os.O_ACCMODE | os.O_APPEND
 
 
 class WorkWriting(WorkReading):
@@ -58,7 +57,7 @@ class WorkWriting(WorkReading):
         if will_write and node.orphan is not None:  # It may be a version in the history by now.
             raise FUSEError(errno.ESTALE)
         with self.plains.pin(node) as pinned:
-            fd = os.open(path_of(pinned), flags & _PASSED_FLAGS)
+            fd = os.open(path_of(pinned), flags & os.O_ACCMODE)
         handle, info = self.opened(node, fd, flags, ctx.pid, writer)
         try:
             handle.unsaved = os.fstat(fd).st_size
@@ -76,7 +75,7 @@ class WorkWriting(WorkReading):
         parent, text = self.writable(parent_inode, name), os.fsdecode(name)
         place = (*parent.place, text)
         try:
-            fd = self.directory.open(place, flags & _PASSED_FLAGS | os.O_CREAT | os.O_EXCL, mode & PERMISSIONS)
+            fd = self.directory.open(place, flags & os.O_ACCMODE | os.O_CREAT | os.O_EXCL, mode & PERMISSIONS)
         except FileExistsError:  # Made behind the mount's back just now.
             raise FUSEError(errno.EEXIST if flags & os.O_EXCL else errno.ESTALE) from None
         if stat.S_IMODE(os.fstat(fd).st_mode) != mode & PERMISSIONS:  # The caller's umask counts, and ours does not.
@@ -90,10 +89,11 @@ class WorkWriting(WorkReading):
     @handler
     async def write(self, fh: FileHandleT, off: int, buf: bytes) -> int:
         handle = self.handles[fh]
-        if off < handle.unsaved <= MAX_EDITED_VERSION and not handle.flags & os.O_APPEND:
+        appends = handle.appends(off, len(buf))
+        if off < handle.unsaved <= MAX_EDITED_VERSION and not appends:
             await self._keep_version(handle)
         self._mark(handle)
-        return os.pwrite(handle.fd, buf, off)
+        return os.pwritev(handle.fd, [buf], off, os.RWF_APPEND * appends)
 
     @handler
     async def fsync(self, fh: FileHandleT, datasync: bool) -> None:

@@ -31,7 +31,7 @@ class Descriptor(int):
 def place_of(path: str) -> Place:
     """For a path that a user typed, with or without `work/`."""
     place = tuple(step for step in path.removeprefix("work/").split("/") if step not in ("", "."))
-    if not place or path.startswith("/") or ".." in place or "\0" in path or place[0] in RESERVED:
+    if not place or "/" in (path[0], path[-1]) or ".." in place or "\0" in path or place[0] in RESERVED:
         raise SourceError(f"{path!r} is not a file's path inside work/")
     return place
 

@@ -60,6 +60,8 @@ class Store:
         try:
             directory.prepare()
             with open(directory.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666), "wb") as file:
+                if (old := directory.stat(place)) and stat.S_ISREG(old.st_mode):
+                    os.fchmod(file.fileno(), old.st_mode & 0o777 | stat.S_IWUSR)  # A mark needs the last.
                 file.writelines(chunks)
                 add_origins(file.fileno(), marks := [*origins(), *origins_by_place(place)])
                 file.flush()

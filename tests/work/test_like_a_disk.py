@@ -1,3 +1,4 @@
+import mmap
 import os
 import random
 import stat
@@ -5,6 +6,7 @@ import subprocess
 
 import pytest
 
+from overlay.work.directory import Descriptor
 from tests.support.effort import seeds
 from tests.support.machine import eventually
 
@@ -135,3 +137,28 @@ def test_changes_behind_the_mount_show_within_a_second(mount, tmp_path):
 def test_a_copy_from_a_source_can_be_edited_and_removed(shared_mount):
     modes = shared_mount.sh("cp -r trusted/docs work/docs; stat -c %a work/docs work/docs/guide.txt")
     assert modes.split() == ["755", "644"]
+
+
+def test_a_file_open_to_append_can_be_mapped_and_overwrites_no_other_appender(mount, tmp_path):
+    with open(mount.path / "work/f", "a+b", buffering=0) as file:
+        file.write(b"hello")
+        with mmap.mmap(file.fileno(), 0) as pages:
+            pages[:1] = b"J"
+            pages.flush()
+        with open(tmp_path / "work/f", "ab") as behind:
+            behind.write(b" there")
+        file.write(b"!")
+    assert (tmp_path / "work/f").read_bytes() == b"Jello there!"
+
+
+@pytest.mark.parametrize(("listed", "behind"), [("work", "work"), ("trusted/docs", "docs")])
+def test_a_rewound_directory_is_listed_again(mount, tmp_path, listed, behind):
+    with Descriptor(os.open(mount.path / listed, os.O_RDONLY)) as fd:
+        assert "new" not in os.listdir(fd)
+        (tmp_path / behind / "new").touch()
+        eventually(lambda: "new" in os.listdir(fd))
+
+
+def test_a_hard_link_works_after_the_kernel_forgets_the_folder_of_its_twin(mount):
+    script = "mkdir work/d1 work/d2; echo x > work/d1/a; ln work/d1/a work/d2/b; exec 3< work/d1/a"
+    assert mount.sh(f"{script}; mount -i -o remount $PWD; sleep 1.5; cat work/d1/a") == "x\n"

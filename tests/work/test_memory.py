@@ -41,7 +41,13 @@ def test_stash_prints_one_line(mount):
     [line] = mount.sh(f"seq 100000 | {CTXFS.format('stash')}").splitlines()
     path = line.partition(":")[0]
     assert "untrusted" in line and mount.sh(f"wc -l < {path}") == "100000\n"
-    assert "not a file's path" in mount.run(f"echo x | {CTXFS.format('stash')} ../x").stderr
+    for name in "../x", "folder/":
+        assert "not a file's path" in mount.run(f"echo x | {CTXFS.format('stash')} {name}").stderr
+
+
+def test_a_file_that_is_replaced_whole_keeps_its_mode(mount, tmp_path):
+    mount.sh(f"echo old > work/run.sh; chmod 750 work/run.sh; echo new | {CTXFS.format('stash')} run.sh")
+    assert mount.sh("cd ../work; cat run.sh; stat -c %a run.sh") == "new\n750\n"
 
 
 def test_errors_name_an_invented_path_and_no_routine_probe(mount):
