@@ -1,6 +1,6 @@
 import pytest
 
-from overlay.config import BadConfig, load_config
+from overlay.config import BadConfig, config_for, load_config
 
 SHOP = "sources:\n  shop:\n    type: database\n    url: shop.db\n"
 
@@ -23,6 +23,7 @@ def load(tmp_path, text, encoding="utf-8"):
         (SHOP.replace("database", "databse"), 3, "Did you mean `database`?"),
         (SHOP.replace("    url: shop.db\n", ""), 2, "`url` is missing"),
         (SHOP.replace("shop:", "a/b:"), 2, "letters, digits"),
+        (SHOP.replace("shop:", "Temp:"), 2, "this name is taken"),
         (SHOP.replace("sources", "Sources"), 1, "Did you mean `sources`?"),
         ("sources:\n  h: {type: sessions, paths: [x], trust: trusted}\n", 2, "always untrusted"),
         ("sources: &a\n  b: *a\n", 2, "levels deep"),
@@ -34,6 +35,13 @@ def test_an_error_names_the_line_and_the_fix(tmp_path, text, line, advice):
         load(tmp_path, text)
     assert f"mounts.yaml:{line}: " in str(error.value)
     assert advice in str(error.value)
+
+
+def test_a_source_option_gets_a_name_that_sql_can_use(tmp_path):
+    for name in "work", "temp":
+        (tmp_path / name).mkdir()
+    sources = config_for([f"{tmp_path}/work", f"{tmp_path}/temp"]).sources
+    assert [source.name for source in sources] == ["work_1", "temp_2"]
 
 
 def test_a_syntax_error_does_not_quote_a_password(tmp_path):

@@ -22,6 +22,7 @@ from .validate import suggest, validate
 
 STORES_VARIABLE = "CTXFS_STORES"  # A folder for every store, `work/` too.
 SOURCE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
+RESERVED_NAMES = frozenset(["work", "temp", "system", "information_schema", "pg_catalog"])  # Root SQL has these.
 _HARMLESS_KEYS = {"description", "path", "paths", "projects", "repos"}
 _HARMLESS_VARIABLE = re.compile(r"HOME|LOGNAME|PATH|PWD|TMPDIR|USER|XDG_\w+")
 _AGENT_FOLDERS = {".claude", ".codex", ".gemini", ".pi", "opencode"}
@@ -113,7 +114,7 @@ def config_for(targets: Sequence[str]) -> Config:
         else:
             stem, source = path.stem, _local_source(path)
         name = base = re.sub(r"[^a-z0-9]+", "_", stem.lower()).strip("_")[:36] or "data"
-        while name in sources:
+        while name in sources or name in RESERVED_NAMES:
             name = f"{base}_{len(sources) + 1}"
             base = name
         sources[name] = source
@@ -142,7 +143,7 @@ def build(document: Document, identity: str, base_dir: Path, mtime: float, secre
     secrets = secrets or Secrets()
     sources: list[Mounted] = []
     for name, raw in top.sources.items():
-        if name.lower() in {"work", *(other.name.lower() for other in sources)}:
+        if name.lower() in {*RESERVED_NAMES, *(other.name.lower() for other in sources)}:
             raise document.error(("sources", name), "this name is taken. Choose another.")
         context = Context(name, base_dir, cache_dir / "sources" / name, data_dir / "sources" / name, Secrets(secrets))
         context.off_limits.extend([cache_dir.parent.resolve(), data_dir.parent.resolve(), work_dir])

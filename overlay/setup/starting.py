@@ -9,6 +9,7 @@ from typing import Any
 
 from overlay.config import BadConfig
 from overlay.config.editing import save
+from overlay.config.loader import RESERVED_NAMES
 from overlay.config.schema import SHIPPED
 
 from .finding import MAX_ENTRIES, Find, Survey, find_sessions, holds_home
@@ -70,7 +71,7 @@ def _write(config: Path) -> list[str]:
 
 def _named(finds: list[Find]) -> Iterator[tuple[str, Find]]:
     """Names that need no quotes in SQL."""
-    taken = {"work", "warehouse", "issues", "temp", "system"}  # The tree's, the examples' and DuckDB's.
+    taken = {*RESERVED_NAMES, "warehouse", "issues"}  # The examples have those two.
     for find in finds:
         base = re.sub(r"[^a-z0-9]+", "_", find.name.lower()).strip("_")[:30] or "files"
         base = base if base[0].isalpha() else f"data_{base}"
