@@ -90,6 +90,10 @@ class Questions(Folder):
     def surely_lacks(self, name: str) -> bool:
         return False
 
+    def ready_child(self, name: str) -> Entry | None:
+        """A question costs nothing until it is read."""
+        return self.lookup(name) if self.scope.time_left() and name != "README.md" else None
+
     def lookup(self, name: str) -> Entry | None:
         return super().lookup(name) if name in ("README.md", ".index.md") else self.ask(self, name)
 

@@ -82,8 +82,11 @@ class Folder(Entry):
 
     def ready_child(self, name: str) -> Entry | None:
         """The result of `lookup`, if it can be had at once."""
-        listing = self._listing
-        return listing.entries.get(name) if listing and self.scope.time_left() else None
+        if not self.scope.time_left():
+            return None
+        if name in self.scope.services:
+            return self.lookup(name)
+        return listing.entries.get(name) if (listing := self._listing) else None
 
     def surely_lacks(self, name: str) -> bool:
         """Whether `lookup` would give None, if that is known at once. Tools probe for many dotfiles."""

@@ -41,7 +41,7 @@ class MessageList(Bundle):
 
     @staticmethod
     def recognises(path: Path, head: bytes) -> bool:
-        found = keys(path, head)
+        found = keys(path)
         return any(
             f"{at}.role" in found and (f"{at}.content" in found or f"{at}.tool_calls" in found)
             for at in ("item", "messages.item", "item.messages.item", "request.messages.item")

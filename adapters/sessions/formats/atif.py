@@ -19,7 +19,7 @@ class Atif(Bundle):
 
     @staticmethod
     def recognises(path: Path, head: bytes) -> bool:
-        found = keys(path, head)
+        found = keys(path)
         return found >= {"steps.item.step_id", "steps.item.source"} or ("schema_version" in found and b'"ATIF-' in head)
 
     @staticmethod

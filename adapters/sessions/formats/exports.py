@@ -25,7 +25,7 @@ def has_key(path: Path, head: bytes, *wanted: str) -> bool:
     """Whether the first conversation has one of these keys."""
     found = frozenset[str]()
     if not head.startswith(b"PK"):
-        found = keys(path, head)
+        found = keys(path)
     else:
         try:
             with ZipFile(path) as archive:

@@ -120,7 +120,7 @@ class GeminiDocument(Bundle):
 
     @staticmethod
     def recognises(path: Path, head: bytes) -> bool:
-        return keys(path, head) >= {"sessionId", "projectHash", "messages"}
+        return keys(path) >= {"sessionId", "projectHash", "messages"}
 
     @staticmethod
     def sessions(path: Path) -> Iterator[Bundled]:

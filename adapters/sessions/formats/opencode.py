@@ -60,7 +60,7 @@ class OpenCodeExport(Bundle):
 
     @staticmethod
     def recognises(path: Path, head: bytes) -> bool:
-        found = keys(path, head)
+        found = keys(path)
         return "messages.item.parts" in found and ("info" in found or "messages.item.info" in found)
 
     @staticmethod
@@ -75,7 +75,7 @@ class OpenCodeStorage(Bundle):
 
     @staticmethod
     def recognises(path: Path, head: bytes) -> bool:
-        return path.parent.parent.name == "session" and keys(path, head) >= {"id", "projectID", "time.created"}
+        return path.parent.parent.name == "session" and keys(path) >= {"id", "projectID", "time.created"}
 
     @staticmethod
     def sessions(path: Path) -> Iterator[Bundled]:
