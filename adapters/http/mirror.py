@@ -86,6 +86,11 @@ class Progress(Struct):
     pages: dict[bytes, KnownPage] = {}
     resume: Bookmark | None = None
     flaw: str = ""
+    withheld: str = ""  # Unlike a flaw, no full pass would mend it.
+
+    @property
+    def gaps(self) -> str:
+        return "; ".join(filter(None, [self.flaw, self.withheld]))
 
 
 class Damaged(SourceError):
@@ -187,7 +192,7 @@ class Mirror:
             if self.db.execute("PRAGMA user_version").fetchall() != [(FORMAT,)]:
                 raise Damaged("the local copy has another format")
             saved = self.db.execute("SELECT resource, generation, state, crc FROM states").fetchall()
-            return {name: unsealed(*state, f"{name} {number}".encode(), State) for name, number, *state in saved}
+            return {name: unsealed(data, crc, f"{name} {n}".encode(), State) for name, n, data, crc in saved}
 
     def shelves(self, copy: Copy) -> list[tuple[str, int]]:
         return self._select(copy, "shelf, count(*)", "shelf != '' GROUP BY shelf")

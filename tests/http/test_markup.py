@@ -39,11 +39,27 @@ def test_slack(slack, markdown):
         ("https://a.example", "https://a.example"),
         ("<p>1 < 2 <i>open", "1 < 2 *open*"),
         ('<ol start="²"><li>odd', "odd"),
+        ("<soup>hot</soup><fn-cache>cold</fn-cache>", "hot cold"),
+        ("<details><summary>one</summary>two</details><aside>three</aside>four", "one\n\ntwo\n\nthree\n\nfour"),
+        ("R&D", "R&D"),
         pytest.param("<div>" * 3000 + "deep", "deep", id="deep"),
     ],
 )
 def test_html(html, markdown):
     assert as_markdown(html, "html", {}) == markdown
+
+
+@pytest.mark.parametrize(
+    ("notion", "markdown"),
+    [
+        (r"a\[0\] \* \$5 \<b\> C:\\[x \d", r"a[0] * $5 <b> C:\[x \d"),
+        (r"`\[` \`\[\` $\{x\}$", r"`\[` `[` $\{x\}$"),
+        ("\t```sh\n\techo \\$a `\n\t```\n\\$b", "\t```sh\n\techo \\$a `\n\t```\n$b"),
+        ("$$\n\\{a\\}\\\\\n$$\n\\{", "$$\n\\{a\\}\\\\\n$$\n{"),
+    ],
+)
+def test_notion(notion, markdown):
+    assert as_markdown(notion, "notion", {}) == markdown
 
 
 def test_adf():
@@ -90,7 +106,7 @@ def test_adf_of_any_shape_keeps_every_word_in_order(data):
     assert places == sorted(places)
 
 
-@pytest.mark.parametrize("markup", ["markdown", "html", "adf", "slack"])
+@pytest.mark.parametrize("markup", ["markdown", "html", "adf", "slack", "notion"])
 def test_a_body_of_another_shape_is_kept(markup):
     assert [as_markdown(value, markup, {}) for value in (None, "plain", 7)] == ["", "plain", "7"]
     assert "word" in as_markdown({"odd": "word"}, markup, {})

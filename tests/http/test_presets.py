@@ -8,6 +8,7 @@ import pytest
 from overlay.config import BadConfig, load_config
 from overlay.contract import SourceError
 from overlay.tree import NotFound
+from overlay_adapters.http.records import iso
 from tests.support.trees import write_config
 
 from . import vendors
@@ -51,6 +52,18 @@ def test_a_github_pull_request_shows_once_with_its_comments_and_reviews(make_tre
         assert marks(tree) == ["c1", "c2", "c4", "i1", "i2", "i3", "line", "pull", "review"]
         (pull,) = (text for path, text in documents(tree).items() if path.startswith("pulls/"))
         assert "mark-c4" in pull and "- verdict: APPROVED" in pull and "- file: a.py\n- line: 9" in pull
+
+
+def test_github_gives_more_comments_than_it_will_page_through(make_tree):
+    comments = [
+        {"id": n, "issue_url": "/issues/1", "updated_at": iso(1_600_000_000 - n // 3 * 100)} for n in range(450)
+    ]
+    with running(
+        vendors.GitHub({"issues": [], "pulls": [], "issues/comments": comments, "pulls/comments": []})
+    ) as github:
+        github.last_page = 100
+        tree = make_tree(api=source("github", github, repos=["acme/api"]))
+        assert tree.cat(".sql/select count(*) n from api.comments") == "n\n450\n"
 
 
 def test_github_is_left_alone_for_a_minute_after_a_secondary_limit(make_tree, api):
@@ -101,6 +114,49 @@ def test_a_slack_channel_that_cannot_be_read_is_named_and_hides_no_other(make_mo
         found = mount.run("grep -r hello untrusted/chat/messages")
         assert found.returncode == 2 and "> hello" in found.stdout and "INCOMPLETE" in found.stderr
         assert "not_in_channel" in mount.sh("cat untrusted/chat/messages/README.md")
+
+
+@pytest.mark.parametrize("keys", [{}, {"window": "7d"}])
+def test_history_that_slacks_plan_hides_is_marked(make_tree, keys):
+    with running(vendors.Slack()) as slack:
+        slack.messages += [{"ts": f"{time.time() - n:.6f}", "text": f"mark-{n}"} for n in (2, 1)]
+        slack.is_limited = True
+        tree = make_tree(api=source("slack", slack, **keys))
+        for _ in range(2):
+            tree.cat("untrusted/api/.refresh")
+            assert "INCOMPLETE--see-README.md" in " ".join(tree.walk("untrusted/api/messages"))
+            assert re.search("plan hides older.*recent_only", tree.cat("untrusted/api/messages/README.md"))
+        with pytest.raises(SourceError, match="plan hides older"):
+            tree.cat(".sql/select count(*) from api.messages")
+        assert (float(slack.asked[-1][1].get("oldest", 0)) > 0) == ("window" in keys)
+
+        del slack.messages[0]
+        tree = make_tree(api=source("slack", slack, full_sync_every=0, **keys))
+        tree.cat("untrusted/api/.refresh")
+        (day,) = (
+            path
+            for path in tree.walk("untrusted/api/messages")
+            if re.search(r"\d\.md$", path) and "/README" not in path
+        )
+        assert re.findall("mark-.", tree.cat(day)) == ["mark-1"]
+        assert marks(make_tree(api=source("slack", slack, recent_only=True, **keys))) == ["1"]
+
+
+def test_a_slack_bots_blocks_and_attachments_keep_their_words(make_tree):
+    blocks = [
+        {"type": "section", "text": {"text": "mark-a"}, "fields": [{"text": "mark-b"}]},
+        {"type": "context", "elements": [{"text": "mark-c"}]},
+        {"type": "rich_text", "elements": [{"elements": [{"text": "mark-text"}]}]},  # It repeats `text`.
+    ]
+    attachments = [
+        {"pretext": "mark-d", "title": "mark-e", "text": "mark-f", "fields": [{"title": "Host", "value": "mark-g"}]},
+        {"blocks": [{"text": {"text": "mark-h"}}]},
+    ]
+    with running(vendors.Slack()) as slack:
+        slack.messages.append(
+            {"ts": "1600000000.000100", "text": "mark-text", "blocks": blocks, "attachments": attachments}
+        )
+        assert marks(make_tree(api=source("slack", slack))) == [*"abcdefgh", "text"]
 
 
 @pytest.fixture
@@ -229,6 +285,26 @@ def test_notion_gives_pages_and_a_second_edit_within_the_same_minute(make_tree, 
         notion.asked.clear()
         assert marks(tree) == sorted([edit, "p2", "p3", "p4", "p5"])
         assert [path for path, _ in notion.asked] == ["/users", "/search", "/pages/p1/markdown"]
+
+
+def test_a_notion_page_reads_as_it_was_typed(make_tree, notion):
+    notion.pages[0]["properties"] = notion.pages[0]["properties"] | {
+        "Note": {"rich_text": [{"plain_text": "half "}, {"plain_text": "bold"}]},
+        "Risk": {"rich_text": [{"plain_text": "low"}]},
+        "Cost": {"number": 12.5},
+        "Site": {"url": "https://a.example"},
+        "Mail": {"email": "ann@a.example"},
+        "Phone": {"phone_number": "555 0100"},
+        "When": {"date": {"start": "2020-01-01", "end": "2020-02-02"}},
+        "Task": {"unique_id": {"prefix": "T", "number": 77}},
+        "Sum": {"formula": {"type": "string", "string": "overdue"}},
+        "Files": {"files": [{"name": "plan.pdf"}]},
+    }
+    notion.texts["p1"], notion.transcript = r"rows\[0\] \> 1", "\nsaid aloud"
+    text = documents(make_tree(api=source("notion", notion)))["pages/2020-03/p1-road-map.md"]
+    assert "- text: half bold, low\n" in text and "> rows[0] > 1\n> said aloud\n" in text
+    for value in ("12.5", "https://a.example", "ann@a.example", "555 0100", "2020-02-02", "77", "overdue", "plan.pdf"):
+        assert f": {value}\n" in text
 
 
 def test_notion_drops_the_trash_and_says_when_a_page_is_cut_short(make_tree, notion):

@@ -60,10 +60,16 @@ class GitHub:
     """For pull requests, which the emulator leaves out of its issues."""
 
     def __init__(self, listings):
-        self.listings = listings
+        self.listings, self.last_page = listings, 400
 
     def answer(self, path, arguments, headers):
         records = self.listings[path.removeprefix("/repos/acme/api/")]
+        if path.endswith("/comments"):
+            records = [record for record in records if record["updated_at"] > arguments.get("since", "")]
+            if (arguments.get("sort"), arguments.get("direction")) == ("updated", "asc"):
+                records.sort(key=lambda record: record["updated_at"])
+        if int(arguments.get("page", 0)) >= 2 * self.last_page:
+            return 422, {"message": "pagination is limited"}
         records, following = page_of(records, arguments.get("page"))
         link = f'<{path}?{urlencode(arguments | {"page": following})}>; rel="next"' if following else ""
         return 200, records, ("Link", link)
@@ -73,7 +79,7 @@ class Slack:
     """Unlike the emulator, it obeys `oldest`."""
 
     def __init__(self):
-        self.messages = []
+        self.messages, self.is_limited = [], False
 
     def answer(self, path, arguments, headers):
         if path == "/users.list":
@@ -89,7 +95,12 @@ class Slack:
             recent = [m for m in reversed(tops) if float(m["ts"]) > float(arguments.get("oldest", 0))]
             name, records = "messages", [self.shown(m) for m in recent]
         records, following = page_of(records, arguments.get("cursor"))
-        return 200, {"ok": True, name: records, "response_metadata": {"next_cursor": following or ""}}
+        limited = (
+            {"is_limited": True}
+            if self.is_limited and "history" in path and arguments.get("oldest", "0") == "0"
+            else {}
+        )
+        return 200, {"ok": True, name: records, "response_metadata": {"next_cursor": following or ""}} | limited
 
     def thread(self, ts):
         return [m for m in self.messages if ts in (m["ts"], m.get("thread_ts"))]
@@ -145,14 +156,15 @@ class Jira:
 
 class Notion:
     def __init__(self, pages, texts):
-        self.pages, self.texts, self.is_truncated = pages, texts, False
+        self.pages, self.texts, self.is_truncated, self.transcript = pages, texts, False, ""
 
     def answer(self, path, arguments, headers):
-        if not headers["Notion-Version"] or headers["Authorization"] != f"Bearer {TOKEN}":
+        if headers["Notion-Version"] != "2026-03-11" or headers["Authorization"] != f"Bearer {TOKEN}":
             return 401, {"object": "error", "code": "unauthorized"}
         match path.split("/")[1:]:
             case ["pages", id, "markdown"]:
-                return 200, {"id": id, "markdown": self.texts[id], "truncated": self.is_truncated}
+                text = self.texts[id] + self.transcript * (arguments.get("include_transcript") == "true")
+                return 200, {"id": id, "markdown": text, "truncated": self.is_truncated}
             case ["users"]:
                 records = [{"id": "u-1", "name": "Ann Lee"}]
             case _:

@@ -16,7 +16,7 @@ class Incremental(Options, kw_only=True):
     start_param: str = ""  # Or write {incremental.start_value} anywhere in the request.
     start_format: Literal["cursor", "epoch", "epoch_ms"] = "cursor"
     lag: Duration = Duration(60)
-    row_order: Literal["any", "desc"] = "any"
+    row_order: Literal["any", "asc", "desc"] = "any"
 
 
 class ResponseAction(Options, kw_only=True):
@@ -39,6 +39,7 @@ class Endpoint(Options, kw_only=True):
     incremental: Incremental | None = None
     response_actions: list[ResponseAction] = []
     truncated_when: Rules = []
+    withheld_when: Rules = []
 
     def __post_init__(self) -> None:
         if "://" in self.path.partition("?")[0]:
@@ -51,7 +52,7 @@ class Text(Options, kw_only=True):
     """The fields of a record that make a piece of text."""
 
     body: str = "body"
-    body_format: Literal["markdown", "html", "adf", "slack"] = "markdown"
+    body_format: Literal["markdown", "html", "adf", "slack", "notion"] = "markdown"
     fields: list[str] | dict[str, str] | None = None  # A mapping gives each a label.
     author: str = "user|author"
     created: str = "created_at"

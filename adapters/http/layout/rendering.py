@@ -7,7 +7,7 @@ from ..config.resources import Child, DocumentConfig, Text
 from ..markup import as_markdown
 from ..records import Record, iso, parse, pick, text_of, time_of
 
-STYLE = 2  # Part of every document's version. Raise it when the same record renders differently.
+STYLE = 3  # Part of every document's version. Raise it when the same record renders differently.
 
 _LABELS = ("login", "username", "name", "display_name", "displayName", "title")
 
@@ -65,6 +65,8 @@ class Renderer:
     def _summary(self, value: Any, is_person: bool) -> str:
         """People, labels and the like go by their names."""
         if isinstance(value, list):
+            if all(isinstance(each, dict) and "plain_text" in each for each in value):  # One text, cut at each style.
+                return "".join(text_of(each["plain_text"]) for each in value)
             return ", ".join(filter(None, (self._summary(each, is_person) for each in value)))
         if isinstance(value, dict):
             return text_of(next(filter(None, map(value.get, _LABELS)), value or None))

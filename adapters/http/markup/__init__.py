@@ -6,6 +6,7 @@ from typing import Any
 from ..records import text_of
 from .adf import from_adf
 from .html import from_html
+from .notion import from_notion
 from .slack import from_slack
 
 
@@ -17,4 +18,6 @@ def as_markdown(value: Any, markup: str, names: Mapping[str, str]) -> str:
         return from_html(value)
     if markup == "slack" and isinstance(value, str):
         return from_slack(value, names)
+    if markup == "notion" and isinstance(value, str):
+        return from_notion(value)
     return text_of(value)

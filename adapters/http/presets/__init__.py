@@ -34,6 +34,7 @@ class SlackConfig(PresetConfig, kw_only=True):
     token: str
     private: bool = False
     joined_only: bool = True
+    recent_only: bool = False
     window: Duration | None = None
     base_url: str = "https://slack.com/api"
 
@@ -41,9 +42,11 @@ class SlackConfig(PresetConfig, kw_only=True):
         return ["slack"] if self.window is None else ["slack", "slack-window"]
 
     def values(self) -> dict[str, Any]:
+        hidden = "Slack's plan hides older messages (upgrade it, or set `recent_only: true`)"
         return super().values() | {
             "types": "public_channel,private_channel" if self.private else "public_channel",
             "is_wanted": {"path": "is_member"} if self.joined_only else None,
+            "is_limited": None if self.recent_only else {"path": "is_limited", "message": hidden},
         }
 
 

@@ -9,9 +9,11 @@ resources:
       params: {state: all, sort: recentupdate, limit: 100}
 
   - name: comments
-    endpoint: &numbered
-      params: {limit: 100}
-      paginator: {type: page_number, base_page: 1}
+    endpoint:
+      <<: &numbered
+        params: {limit: 100}
+        paginator: {type: page_number, base_page: 1}
+      incremental: {cursor_path: updated_at, start_param: since} # They come in the order of their creation.
 
   - name: reviews
     endpoint: *numbered

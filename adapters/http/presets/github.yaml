@@ -15,7 +15,7 @@ resources:
     endpoint:
       path: repos/{each.repo}/issues
       params: {state: all, sort: created, direction: asc, per_page: 100} # An edit cannot move a record in this order.
-      incremental: &since {cursor_path: updated_at, start_param: since}
+      incremental: {cursor_path: updated_at, start_param: since}
       response_actions: [{action: ignore, status_code: 410}] # Issues are turned off.
     document:
       fields:
@@ -67,9 +67,10 @@ resources:
     for_each: *repos
     extract: &number {_number: {path: issue_url|pull_request_url, pattern: '/(\d+)$'}}
     endpoint:
+      <<: &oldest_first # GitHub will not page to the end of a long list, but it can start from a later time.
+        params: {sort: updated, direction: asc, per_page: 100}
+        incremental: {cursor_path: updated_at, start_param: since, row_order: asc}
       path: repos/{each.repo}/issues/comments
-      params: {per_page: 100}
-      incremental: *since
 
   - name: reviews
     description: Reviews of pull requests
@@ -83,6 +84,5 @@ resources:
     for_each: *repos
     extract: *number
     endpoint:
+      <<: *oldest_first
       path: repos/{each.repo}/pulls/comments
-      params: {per_page: 100}
-      incremental: *since

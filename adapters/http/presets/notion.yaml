@@ -1,6 +1,6 @@
 client:
   auth: {type: bearer, token: "${token}"}
-  headers: {Notion-Version: "2025-09-03"}
+  headers: {Notion-Version: "2026-03-11"}
   paginator: {type: cursor, cursor_path: next_cursor, cursor_param: start_cursor, has_more_path: has_more}
   error_when: {path: object, equals: error, message_path: code}
   rate: {limit: 30, interval: 10}
@@ -15,7 +15,7 @@ resources:
 
   - name: pages
     description: The pages and database rows that are shared with the integration
-    skip_when: [{path: in_trash}, {path: archived}]
+    skip_when: {path: in_trash}
     endpoint:
       path: search
       method: POST
@@ -41,18 +41,28 @@ resources:
         tags: properties.*.multi_select.*.name
         people: properties.*.people.*.id
         dates: properties.*.date.start
-        text: properties.*.rich_text.*.plain_text
+        ends: properties.*.date.end
+        text: properties.*.rich_text
+        id: properties.*.unique_id.number
+        numbers: properties.*.number
+        formulas: properties.*.formula.string
+        results: properties.*.formula.number
+        links: properties.*.url
+        emails: properties.*.email
+        phones: properties.*.phone_number
+        files: properties.*.files.*.name
         parent: parent.page_id|parent.data_source_id|parent.database_id|parent.block_id
         author: created_by.id
         created: created_time
         editor: last_edited_by.id
         updated: last_edited_time
-      children: [{resource: contents, label: "", body: markdown}]
+      children: [{resource: contents, label: "", body: markdown, body_format: notion}]
 
   - name: contents
     description: The text of each page, as Markdown
     endpoint:
       path: pages/{resources.pages.id}/markdown
+      params: {include_transcript: true}
       one_record: true
       truncated_when: {path: truncated}
       response_actions: [{action: ignore, status_code: 404}] # Deleted since it was listed.

@@ -29,6 +29,7 @@ resources:
       method: POST
       form: {channel: "{resources.channels.id}", limit: 999}
       data_selector: messages
+      withheld_when: ${is_limited}
     document:
       <<: &message
         body: text
@@ -37,7 +38,14 @@ resources:
         created: ts
         fields:
           files: files.*.name
+          blocks: blocks.*.text.text # Not rich text, which repeats the body.
+          block fields: blocks.*.fields.*.text
+          context: blocks.*.type=context.elements.*.text
+          attachment titles: attachments.*.title
+          attachment intros: attachments.*.pretext
           attachments: attachments.*.text|attachments.*.fallback
+          attachment fields: attachments.*.fields.*.value
+          attachment blocks: attachments.*.blocks.*.text.text
           reactions: reactions.*.name
       daily: true
       names: {users: real_name|profile.real_name|name, channels: name}

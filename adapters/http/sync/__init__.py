@@ -90,9 +90,9 @@ class Sync:
         since_full = time.time() - before.full_at
         parent = _parent_hash(listing) if plan.follows_parent else b""
         if parent and parent == before.parent and 0 <= since_full < self.full_every * FOLLOWER_PATIENCE:
-            return before.flaw, time.time()
+            return before.gaps, time.time()
         if not draft.state.copy and 0 <= since_full < self.full_every:  # From a first sync that was cut short.
-            return before.flaw, before.fetched_at
+            return before.gaps, before.fetched_at
 
         def report(count: int) -> None:
             self.report(f"{listing.label}: {plural(count, 'record')} so far")
@@ -103,7 +103,7 @@ class Sync:
         progress.parent = parent if _has_settled(listing, progress.fetched_at) else b""
         draft.save_progress(listing.prefix, progress)
         draft.commit(if_due=True)
-        return progress.flaw, progress.fetched_at
+        return progress.gaps, progress.fetched_at
 
 
 def _parent_hash(listing: Listing) -> bytes:

@@ -21,15 +21,25 @@ class Watermark:
     def __init__(self, config: Incremental, start: Start) -> None:
         self.config, self.start = config, start
         self.highest = ""
+        self.is_ascending = config.row_order == "asc"  # So far.
 
     def reaches_back(self, records: list[Any]) -> bool:
         """Note a page. True if later pages can hold only what an earlier pass has seen."""
         values = [text for record in records if (text := text_of(pick(record, self.config.cursor_path)))]
         order = list(map(self._position, values))
+        self.is_ascending = self.is_ascending and order == sorted(order)
         if values and (not self.highest or max(order) > self._position(self.highest)):
             self.highest = values[order.index(max(order))]
         is_descending = self.config.row_order == "desc" and order == sorted(order, reverse=True)
         return bool(is_descending and order and self.start and order[-1] < self._position(text_of(self.start)))
+
+    def later_start(self) -> Start:
+        """Where a new request can take over from the pages seen, if they came oldest first."""
+        start = self.next_start(time_of(self.highest) or 0) if self.is_ascending else None
+        if start is None or self._position(text_of(start)) <= self._position(text_of(self.start)):
+            return None
+        self.start = start
+        return start
 
     def next_start(self, began_at: float) -> Start:
         config, highest = self.config, self.highest

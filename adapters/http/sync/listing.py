@@ -31,6 +31,7 @@ class Pass:
         self.started = time.time()
         self.server_started = 0.0
         self.count = 0
+        self.withheld = "" if is_full and not before.resume else before.withheld
         self.are_new = not any(draft.keys(listing.prefix, 1))
         self.pages: dict[bytes, KnownPage] = {}
         incremental = listing.plan.resource.endpoint.incremental
@@ -48,10 +49,11 @@ class Pass:
         unfinished = replace(self.before, pages={}, resume=resume and replace(resume, tries=resume.tries + 1))
         draft.save_progress(listing.prefix, unfinished)
         is_enough = watermark.reaches_back if watermark else _never
-        for page in pages(client, plan, request, self.before.pages, is_enough, self.count):
+        for page in pages(client, plan, request, self.before.pages, is_enough, self._take_over, self.count):
             self.count += 1
             self.server_started = self.server_started or page.time
             intake.is_truncated |= page.is_truncated
+            self.withheld = unfinished.withheld = self.withheld or page.withheld
             if page.records is None:
                 self.pages[page.name] = known = self.before.pages[page.name]
                 keys = msgpack.decode(known.keys)
@@ -78,6 +80,10 @@ class Pass:
             report(len(intake.seen))
         return self
 
+    def _take_over(self) -> Request | None:
+        start = self.watermark and self.watermark.later_start()
+        return opening(self.listing.plan.paginator, self.listing.first_request(start)) if start else None
+
 
 def _never(records: object) -> bool:
     return False
@@ -97,11 +103,11 @@ def update(
 
     if (resume := before.resume) and resume.tries < MAX_RESUMES:
         try:
-            flaw = new_pass().run(client, report, resume).intake.flaw()
+            done = new_pass().run(client, report, resume)
         except Refused:  # The cursor has lapsed.
             before = Progress()
         else:  # Earlier pages may have changed meanwhile, so the next pass is a full one.
-            return Progress(fetched_at=resume.began_at, flaw=flaw)
+            return Progress(fetched_at=resume.began_at, flaw=done.intake.flaw(), withheld=done.withheld)
 
     done = new_pass().run(client, report)
     gone = (
@@ -120,4 +126,5 @@ def update(
     draft.remove(done.intake.seen.missing(list(done.intake.skipped)))
     start = done.watermark.next_start(done.server_started or done.started) if done.watermark else None
     full_at = 0 if flaw else done.started if is_full else before.full_at
-    return Progress(done.started, full_at, start, pages={} if flaw else done.pages, flaw=flaw)
+    known = {} if flaw or done.withheld else done.pages
+    return Progress(done.started, full_at, start, pages=known, flaw=flaw, withheld=done.withheld)

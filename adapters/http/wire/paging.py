@@ -17,6 +17,7 @@ from ..records import encode, pick, select, text_of
 from .client import Answer, Client, Refused
 from .pacing import server_time
 
+MAX_RUN = 100  # Pages from one start, where a later start can be had. Some APIs refuse to page much deeper.
 _LINK = re.compile(r'<([^<>]*)>((?:"[^"]*"|[^<"])*)')
 _PARAMETER = re.compile(r';\s*([\w*-]+)\s*=\s*("[^"]*"|[^\s;,]*)')
 _SIGNS_OF_MORE = (
@@ -32,6 +33,7 @@ class Page(NamedTuple):
     etag: str
     time: float  # By the server's clock.
     is_truncated: bool = False
+    withheld: str = ""  # What the API says that it will never send.
     may_repeat: bool = False  # It was asked for with no number, so it may come again as page 1.
 
 
@@ -50,6 +52,7 @@ def pages(
     request: Request,
     known: Mapping[bytes, KnownPage],
     is_enough: Callable[[list[Any]], bool],
+    take_over: Callable[[], Request | None],
     pages_done: int,
 ) -> Iterator[Page]:
     """The next page is on its way while the caller works on this one."""
@@ -78,10 +81,14 @@ def pages(
             if isinstance(paginator, Offset | PageNumber) and records and records == previous:
                 raise SourceError("the API sends the same page whichever is asked for", "check the paginator's params")
             following = None if is_enough(records) else _following(paginator, request, answer, len(records))
+            if following and (pages_done + len(asked)) % MAX_RUN == 0:
+                following = take_over() or following
             is_truncated = bool(first_holding(endpoint.truncated_when, answer.body))
+            rule = first_holding(endpoint.withheld_when, answer.body)
+            withheld = (rule.message or "the API withholds some records") if rule else ""
             may_repeat = isinstance(paginator, PageNumber) and paginator.page_param not in _paging_fields(request)
             etag, previous = ("", None) if may_repeat else (headers.get("etag", ""), records)
-            page = Page(name, records, following, etag, server_time(headers), is_truncated, may_repeat)
+            page = Page(name, records, following, etag, server_time(headers), is_truncated, withheld, may_repeat)
         if not page.following:
             yield page
             return
