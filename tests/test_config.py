@@ -24,6 +24,7 @@ def load(tmp_path, text, encoding="utf-8"):
         (SHOP.replace("    url: shop.db\n", ""), 2, "`url` is missing"),
         (SHOP.replace("shop:", "a/b:"), 2, "letters, digits"),
         (SHOP.replace("shop:", "Temp:"), 2, "this name is taken"),
+        (SHOP.replace("shop.db", "notes/shop.db") + "work: notes\n", 2, "is inside work/"),
         (SHOP.replace("sources", "Sources"), 1, "Did you mean `sources`?"),
         ("sources:\n  h: {type: sessions, paths: [x], trust: trusted}\n", 2, "always untrusted"),
         ("sources: &a\n  b: *a\n", 2, "levels deep"),

@@ -150,6 +150,9 @@ def build(document: Document, identity: str, base_dir: Path, mtime: float, secre
         for secret in _secrets_in(document, raw, ("sources", name)):
             context.secrets.add(secret)
         sources.append(_mount(document, raw, context))
+        for path in sources[-1].source.local_paths:  # Its marks of origin and its locks would be bypassed.
+            if Path(os.path.realpath(path)).is_relative_to(work_dir):
+                raise document.error(("sources", name), f"{path} is inside work/, which no source may be. Move it.")
     withheld = frozenset(_credential_variables(document, secrets)).difference(top.pass_env)
     return Config(
         key,

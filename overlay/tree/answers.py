@@ -14,6 +14,7 @@ from .entry import Content, Entry, Leaf
 from .errors import explain
 from .folder import Folder
 from .index import Intro
+from .scope import Scope
 from .trust import LEVELS
 
 _KEYWORDS = (
@@ -41,6 +42,7 @@ class Answer(Leaf):
         self.deadline = self.time_limit + 10
         self.trust = "untrusted"  # Until it is known what was read.
         self._inputs: list[Entry] = []
+        self.relies_on: list[Scope] = []  # The snapshots whose rows it asks for.
         self.structure: dict[str, Any] = {}  # What a search or a locate found, for programs.
 
     @property
@@ -65,6 +67,8 @@ class Answer(Leaf):
         except Cancelled:
             raise
         except Exception as error:
+            for scope in self.relies_on:
+                scope.doubt(error)
             failure = self.scope.stores.errors.record(self.path, error)
             digest, size = blobs.put([f"ERROR: {visible(explain(failure))[:20_000]}\n".encode()])
         self.trust = min((entry.trust for entry in self._inputs), key=LEVELS.index, default="trusted")
@@ -128,6 +132,7 @@ def by_folder(parent: Folder, name: str, table: Table) -> Folder:
         answer.reads(parent)
         if problem := parent.scope.problem or table.problem:
             raise SourceError(problem)
+        answer.relies_on.append(parent.scope)
         return table.matching(choose(with_slashes(column), (c.name for c in table.columns), "column"), value)
 
     def ask(column: Questions, name: str) -> Entry | None:

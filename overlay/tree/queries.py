@@ -69,6 +69,7 @@ class Queries:
         view = feed.view_for_question()
         if view.scope.problem:
             raise SourceError(f"{feed.name} is incomplete. {view.scope.problem}")
+        answer.relies_on.append(view.scope)
         return Schema(feed.name, view.tables, view.scope.salt, view.id)
 
     def _work_schema(self, answer: Answer) -> "Schema":

@@ -78,6 +78,11 @@ class Scope:
     def time_left(self) -> float:
         return max(0.0, self.fresh_until - time.monotonic())
 
+    def doubt(self, error: Exception) -> None:
+        """Look at the source again soon, and trust no memory of it."""
+        if self.source and not isinstance(error, QueryError):
+            self.doubted, self.fresh_until = True, min(self.fresh_until, time.monotonic() + RETRY_AFTER_FAILURE)
+
     @contextmanager
     def guard(self, path: str) -> Iterator[None]:
         """Around calls into an adapter: any failure is logged, and leaves as a SourceError with no secret."""
@@ -86,8 +91,5 @@ class Scope:
         except Cancelled:
             raise
         except Exception as error:
-            if not isinstance(error, QueryError):  # Look at the source again soon, and trust no memory of it.
-                self.doubted = bool(self.source)
-                if self.doubted:
-                    self.fresh_until = min(self.fresh_until, time.monotonic() + RETRY_AFTER_FAILURE)
+            self.doubt(error)
             raise self.stores.errors.record(path, error) from None

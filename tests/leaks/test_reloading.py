@@ -11,7 +11,7 @@ def test_a_new_exclusion_also_withholds_the_file_from_a_running_mount(make_mount
     with closing(sqlite3.connect(tmp_path / "local.db")) as db:
         db.executescript(TABLES)
     sources = {"project": {"type": "files", "path": "."}, "local": {"type": "database", "url": "local.db"}}
-    mount = make_mount(**sources)
+    mount = make_mount(project=sources["project"])
     assert "hushColumn" in mount.sh("cat untrusted/project/local.db")
     sources["local"]["exclude"] = EXCLUDE
     write_config(tmp_path, sources)

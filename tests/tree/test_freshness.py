@@ -5,9 +5,9 @@ import time
 import pytest
 
 from overlay.contract import SourceError
-from overlay.tree import feed
+from overlay.tree import feed, scope
 from tests.support.machine import eventually
-from tests.support.memory import Data, Dir, Doc, memory_tree
+from tests.support.memory import Data, Dir, Doc, Rows, memory_tree
 
 MARKER = "INCOMPLETE--see-README"
 
@@ -90,3 +90,29 @@ def test_the_cache_is_reused_bounded_and_expendable(tmp_path):
     shutil.rmtree(tmp_path / "cache")
     read_all(10**6)
     assert 0 < sum(path.stat().st_size for path in (tmp_path / "cache/blobs").iterdir()) <= 10**6
+
+
+@pytest.mark.parametrize("question", [".sql/from m.t", "untrusted/m/t/.by/a/1.jsonl"])
+def test_a_question_that_fails_in_the_source_has_it_loaded_again(tmp_path, monkeypatch, question):
+    def damaged(*_):
+        raise SourceError("damaged")
+
+    monkeypatch.setattr(scope, "RETRY_AFTER_FAILURE", 0)
+    table = Rows("t", {"a": "BIGINT"}, ['{"a":1}'])
+    table.rows = table.matching = damaged
+    with memory_tree(tmp_path, [table]) as tree:
+        with pytest.raises(SourceError, match="damaged"):
+            tree.cat(question)
+        tree.source.members = [Rows("t", {"a": "BIGINT"}, ['{"a":1}'])]
+        assert tree.cat(".sql/from m.t") == "a\n1\n"
+
+
+def test_a_saved_copy_that_fails_once_does_not_end_caching(tmp_path, monkeypatch):
+    def damaged():
+        raise SourceError("damaged")
+
+    monkeypatch.setattr(scope, "RETRY_AFTER_FAILURE", 0)
+    with memory_tree(tmp_path, [Doc("1")]) as tree:
+        tree.source.saved = damaged
+        assert tree.ls("untrusted/m") == ["README.md", "1.md"]
+        assert tree.tree.feeds[0].is_fresh()
