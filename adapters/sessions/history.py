@@ -1,8 +1,11 @@
 """Follows a session's records: which are new, which were abandoned, and what they say of the session."""
 
+from bisect import bisect_right
+
 import msgspec
 
 from .entry import Entry, Place
+from .journal import Tokens
 from .model import Call, Image, Part, Record, Result, Usage
 from .redact import clean
 from .render import Renderer, RenderState, excerpt, word
@@ -52,7 +55,7 @@ class History:
         elif record.id and not self.entry.place_of(key := hashed(record.id)):  # A prompt may follow it.
             self.entry.save_place(key, Place(state.reached + 1, state.reached, state.reply))
         if record.usage and not 0 < state.reply <= state.copied:
-            self.entry.save_usage(state.reply, self.summary.model, record.usage)
+            self.entry.journal.add(Tokens(state.reply, self.summary.model, record.usage))
 
     def flush(self) -> bytes:
         self.renderer.flush()
@@ -99,7 +102,7 @@ class History:
         if state.is_copying:
             state.copied = summary.messages
         if place.reply != replies and summary.model and not record.usage:
-            self.entry.save_usage(place.reply, summary.model, Usage())
+            self.entry.journal.add(Tokens(place.reply, summary.model, Usage()))
         return place
 
     def _key_by_content(self, record: Record) -> int:
@@ -112,8 +115,8 @@ class History:
         place = self.entry.place_of(hashed(record_id))
         if not place or place.last >= self.summary.messages:
             return
-        self.renderer.save_message()
-        if first := self.entry.first_prompt_after(place.last):
+        prompts = self.state.render.prompts
+        for first in prompts[(after := bisect_right(prompts, place.last)) : after + 1]:
             resumed = place.last  # It may be on a branch that was abandoned, and now goes on.
             ranges = [(resumed + 1 if low <= resumed <= high else low, high) for low, high in self.summary.abandoned]
             self.summary.abandoned = [(low, high) for low, high in ranges if low <= high]

@@ -47,7 +47,7 @@ class Ingest:
         at = msgspec.msgpack.decode(packed, type=Checkpoint) if packed else Checkpoint()
         problem, is_settled = "", True
         try:
-            if at.offset and not only_grew(path, at, stamp):
+            if not (at.offset and only_grew(path, at, stamp)):
                 at = Checkpoint()
             kind = (LOGS.get(at.format) if at.offset else None) or recognise(path, is_named_in_config)
             if kind and issubclass(kind, Log):

@@ -12,13 +12,14 @@ from .discovery import Stamp
 from .formats.jsonl import MALFORMED
 from .formats.kinds import Log, Unreadable
 from .history import History
-from .model import Message, Record, Role, Text
+from .model import Message, Record, Role, Summary, Text
 from .recognition import LINE_BYTES, open_log
 from .store import digest
 
 HEAD_RECORDS = 50  # Within which a session says whose it is.
 BAD_CONTENT = (*MALFORMED, LookupError, TypeError, AttributeError, OverflowError, EOFError, zlib.error)
 _BATCH_BYTES = 16 * 2**20
+_RUN_BYTES = 2**17
 _PROBE_BYTES = 4096
 
 
@@ -33,7 +34,22 @@ class Checkpoint(msgspec.Struct):
 
 
 def read_batch(file: BinaryIO, parser: Log, history: History, at: Checkpoint) -> bool:
-    end = at.offset + _BATCH_BYTES
+    """False at the end. It parses a run of lines and then adds them, which suits the processor's caches."""
+    end, has_more = at.offset + _BATCH_BYTES, True
+    while has_more and at.offset < end:
+        records: list[Record] = []
+        try:
+            has_more = _parse_run(file, parser, at, records, history.summary)
+        finally:
+            reached, at.offset = at.offset, 0  # If adding fails, the next try starts over.
+            for record in records:
+                history.add(record)
+            at.offset = reached
+    return has_more
+
+
+def _parse_run(file: BinaryIO, parser: Log, at: Checkpoint, records: list[Record], summary: Summary) -> bool:
+    end = at.offset + min(_RUN_BYTES, _BATCH_BYTES)
     while at.offset < end:
         if not (line := file.readline(LINE_BYTES)):
             return False
@@ -42,11 +58,10 @@ def read_batch(file: BinaryIO, parser: Log, history: History, at: Checkpoint) ->
                 f"has a line over the limit of {LINE_BYTES >> 20} MiB at byte {at.offset:,}:"
                 " remove that line to see what follows"
             )
-        if (records := _parse(parser, line)) is None:
-            history.summary.unfinished = True
+        if (parsed := _parse(parser, line)) is None:
+            summary.unfinished = True
             return False
-        for record in records:
-            history.add(record)
+        records += parsed
         at.offset += len(line)
     return True
 

@@ -46,7 +46,7 @@ class Image(Struct):
 Part = Text | Thinking | Call | Result | Image
 
 
-class Usage(Struct):
+class Usage(Struct, array_like=True):
     """Tokens of one reply. Where records of one reply repeat it, the largest counts."""
 
     input: int = 0  # Without those read from the cache.

@@ -9,7 +9,8 @@ from msgspec import Struct, field
 from overlay.contract import plural
 
 from .echoes import ECHO, asks_ctxfs, is_ours
-from .entry import Entry, MessageRow
+from .entry import Entry
+from .journal import CallRow, MessageRow, Outcome
 from .model import Call, Image, Message, Record, Result, Role, Text, Thinking
 from .pages import CODE, QUOTE, Page, Pager, Span
 from .redact import clean, redact
@@ -20,7 +21,7 @@ _LISTED = 8  # Files and commands in a summary.
 _OPEN_CALLS = 1_000
 _PICTURES = {"image/png": "png", "image/jpeg": "jpg", "image/gif": "gif", "image/webp": "webp"}
 _OTHER_MEDIA = {"image/svg+xml": "svg", "application/pdf": "pdf"}
-_PLAIN_ID = re.compile(r"[0-9a-f-]{0,40}|(?:toolu|call|msg|prt)_[A-Za-z0-9]{0,40}")
+_PLAIN_ID = re.compile(r"(?:toolu_|call_|msg_|prt_)?[0-9a-f-]{0,40}|(?:toolu|call|msg|prt)_[A-Za-z0-9]{0,40}")
 
 
 class OpenCall(Struct):
@@ -47,6 +48,7 @@ class RenderState(Struct):
     last_reply: int = 0
     last_reply_number: int = 0
     open_calls: dict[int, OpenCall] = {}
+    prompts: list[int] = []  # The numbers of the messages that a person typed.
     awaits_request: bool = False  # What a fork copied is not what sets it apart.
 
 
@@ -82,7 +84,7 @@ def _moment(text: str) -> datetime | None:
 class Renderer:
     def __init__(self, state: RenderState, entry: Entry) -> None:
         self.state, self.entry, self.summary = state, entry, entry.summary
-        self.pager = Pager(state.page, entry.save_page)
+        self.pager = Pager(state.page, entry.texts.add_page)
         self.record_id = ""
         self.moment: datetime | None = None
         self.answer = ""  # The latest. Only that one is worth an excerpt.
@@ -100,16 +102,12 @@ class Renderer:
             first = first or summary.messages
         return first
 
-    def save_message(self) -> None:
-        if self.state.message.number:
-            self.entry.save_message(self.state.message)
-
     def flush(self) -> None:
-        self.save_message()
+        self._save_message()
         self.summary.answer = excerpt(self.answer) if self.answer else self.summary.answer
         self.state.page = self.pager.page
         if self.state.page.body:
-            self.entry.save_page(self.state.page)
+            self.pager.save(self.state.page)
 
     def _add_message(self, message: Message, is_abandoned: bool) -> None:
         part, state = message.part, self.state
@@ -126,7 +124,7 @@ class Renderer:
         elif isinstance(part, Image):
             self._add_image(part)
         elif isinstance(part, Thinking):
-            state.message.spans.thinking.append(self._write("Thinking:", clean(part.text)))
+            state.message.thinking.append(self._write("Thinking:", clean(part.text)))
         elif message.role in (Role.INJECTED, Role.DAMAGED, Role.TOOL):
             self.summary.damaged += message.role is Role.DAMAGED
             self._write_or_move(clean(part.text), kind or message.role, "")
@@ -134,7 +132,7 @@ class Renderer:
             self._add_speech(message.role, part, is_abandoned)
 
     def _begin(self, role: Role, kind: str, speaker: str, reply: int = 0) -> None:
-        self.save_message()
+        self._save_message()
         state, number = self.state, self.summary.messages + 1
         state.speaker, state.reply, state.calls, state.images = speaker, reply, 0, 0
         state.message = MessageRow(
@@ -145,15 +143,21 @@ class Renderer:
                 speaker += f", same reply as [{state.last_reply_number}]"
             else:
                 state.last_reply, state.last_reply_number = reply, number
+        elif role is Role.USER:
+            state.prompts.append(number)
         time = f" · {self.moment.isoformat(' ')[:19]}Z" if self.moment else ""
         state.heading = f"## [{number}] {speaker}{time}"
         self.summary.messages = number
+
+    def _save_message(self) -> None:
+        if self.state.message.number:
+            self.entry.journal.add(self.state.message)
 
     def _add_speech(self, role: Role, part: Text, is_abandoned: bool) -> None:
         text, summary, state = clean(part.text), self.summary, self.state
         is_prompt = role is not Role.ASSISTANT
         joined = self.pager.page.last == summary.messages
-        state.message.spans.text.append(self._write("Says:" if joined and not is_prompt else "", text))
+        state.message.text.append(self._write("Says:" if joined and not is_prompt else "", text))
         if is_abandoned:
             return
         page = self.pager.page
@@ -169,7 +173,7 @@ class Renderer:
         state.calls += 1
         tool, origin, arguments = word(call.tool), word(call.origin), clean(call.arguments)
         spans = self._write(f"Call {number}.{state.calls}: {tool}", arguments, CODE)
-        self.entry.save_call(number, state.calls, _clean_id(call.id), tool, origin, spans)
+        self.entry.journal.add(CallRow(number, state.calls, _clean_id(call.id), tool, origin, spans))
         gist = excerpt(clean(call.command) if call.command else arguments, 200)
         changes = [path[:4096] for path in clean(call.changes).split("\n")[: _LISTED + 1]] if call.changes else []
         is_echo = not changes and asks_ctxfs(f"{tool} {origin}", arguments)
@@ -194,7 +198,7 @@ class Renderer:
 
     def _note_outcome(self, call: OpenCall, failed: bool) -> None:
         summary = self.summary
-        self.entry.save_outcome(call.number, call.position, summary.messages, failed)
+        self.entry.journal.add(Outcome(call.number, call.position, summary.messages, failed))
         if failed and call.is_command:
             summary.failures += 1
             summary.failed_commands = [*summary.failed_commands, (summary.messages, call.gist)][-_LISTED:]
@@ -217,8 +221,8 @@ class Renderer:
 
     def _write_or_move(self, text: str, source: str, title: str, is_echo: bool = False) -> None:
         row = self.state.message
-        if len(text) <= INLINE_CHARACTERS or row.output or row.spans.text:
-            row.spans.text.append(self._write("" if text else "(empty)", text, CODE))
+        if len(text) <= INLINE_CHARACTERS or row.output or row.text:
+            row.text.append(self._write("" if text else "(empty)", text, CODE))
             return
         body = text.encode()
         row.output = name = f"{row.number:04}-{_file_word(source)}.txt"
@@ -227,8 +231,7 @@ class Renderer:
         self._write(f"Whole text in [outputs/{name}](outputs/{name}): {lines}, {len(body):,} bytes.")
 
     def _save_file(self, kind: Kind, name: str, title: str, body: bytes, is_echo: bool = False) -> None:
-        number = self.summary.messages
-        self.entry.save_text(kind, name, Page(0, number, number, self.pager.time, title, body=bytearray(body)), is_echo)
+        self.entry.texts.add_file(kind, name, title, self.summary.messages, self.pager.time, body, is_echo)
 
     def _write(self, label: str, text: str = "", margin: str = QUOTE) -> list[Span]:
         return self.pager.write(self.summary.messages, self.state.heading, label, text, margin)

@@ -14,11 +14,13 @@ import zstandard
 
 from overlay.contract import SourceError
 
+from .journal import Journal
 from .model import Summary
 
 FORMAT = 1
 
 _SCHEMA = f"""
+PRAGMA page_size = 16384;
 PRAGMA journal_mode = WAL;
 BEGIN;
 CREATE TABLE archive (id TEXT, revision INTEGER, synced_at REAL);
@@ -54,25 +56,14 @@ CREATE TABLE texts (
     session INTEGER, kind INTEGER, name TEXT, title TEXT, first INTEGER, last INTEGER, time REAL,
     size INTEGER, digest TEXT, is_echo INTEGER, zstd BLOB, PRIMARY KEY (session, kind, name)
 );
-
--- `spans` point into the pages, so text is stored once.
-CREATE TABLE messages (
-    session INTEGER, number INTEGER, id TEXT, role TEXT, kind TEXT, time REAL, output TEXT, spans BLOB,
-    PRIMARY KEY (session, number)
-) WITHOUT ROWID;
-CREATE TABLE usage (
-    session INTEGER, number INTEGER, model TEXT, input INTEGER, output INTEGER, cache_read INTEGER,
-    cache_write INTEGER, PRIMARY KEY (session, number)
-) WITHOUT ROWID;
-CREATE TABLE calls (
-    session INTEGER, number INTEGER, position INTEGER, id TEXT, tool TEXT, origin TEXT, spans BLOB,
-    result INTEGER, failed INTEGER, PRIMARY KEY (session, number, position)
-) WITHOUT ROWID;
+CREATE TABLE journals (piece INTEGER PRIMARY KEY, session INTEGER, zstd BLOB);
+CREATE INDEX pieces ON journals (session);
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
-TABLES_BY_SESSION = ("states", "records", "occurrences", "texts", "messages", "usage", "calls")
+TABLES_BY_SESSION = ("states", "records", "occurrences", "texts", "journals")
 SUMMARY = msgspec.msgpack.Decoder(Summary)
+_HASHER = hashlib.blake2b(digest_size=8)
 
 
 class Kind(IntEnum):
@@ -115,7 +106,9 @@ def digest(data: bytes | bytearray) -> str:
 
 
 def hashed(text: str) -> int:
-    return int.from_bytes(hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest(), signed=True)
+    hasher = _HASHER.copy()  # Twice as quick as a new one.
+    hasher.update(text.encode(errors="surrogatepass"))
+    return int.from_bytes(hasher.digest(), signed=True)
 
 
 class Store:
@@ -123,6 +116,7 @@ class Store:
         self.path = path
         self._reader: sqlite3.Connection | None = None
         self._lock = threading.Lock()
+        self._decompressor = zstandard.ZstdDecompressor()
 
     def exists(self) -> bool:
         return self.path.exists() and self.query("PRAGMA user_version") != [(0,)]
@@ -144,9 +138,12 @@ class Store:
     def read(self, session: int, kind: int, name: str) -> bytes:
         query = "SELECT zstd FROM texts WHERE session = ? AND kind = ? AND name = ?"
         for (packed,) in self.query(query, session, kind, name):
-            with self._explaining():
-                return zstandard.decompress(packed)
+            return self._unpacked(packed)
         raise SourceError("this session was forgotten just now")
+
+    def journal(self, session: int) -> Journal:
+        pieces = self.query("SELECT zstd FROM journals WHERE session = ? ORDER BY piece", session)
+        return Journal(self._unpacked(packed) for (packed,) in pieces)
 
     def query(self, sql: str, *values: object) -> list[Any]:
         with self._lock, self._explaining():
@@ -162,7 +159,7 @@ class Store:
             if db.execute("PRAGMA user_version").fetchone() == (0,):
                 db.executescript(_SCHEMA)
             # A session must be on disk for sure before its agent deletes the original.
-            db.executescript("PRAGMA synchronous = FULL; PRAGMA cache_size = -32000")
+            db.executescript("PRAGMA synchronous = FULL; PRAGMA cache_size = -32000; PRAGMA wal_autocheckpoint = 4000")
             yield db
 
     def close(self) -> None:
@@ -170,6 +167,10 @@ class Store:
             if self._reader:
                 self._reader.close()
             self._reader = None
+
+    def _unpacked(self, packed: bytes) -> bytes:
+        with self._lock, self._explaining():
+            return self._decompressor.decompress(packed)
 
     def _connect(self) -> sqlite3.Connection:
         db = sqlite3.connect(self.path, timeout=30, check_same_thread=False)

@@ -3,22 +3,23 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 from typing import Any
 
 import msgspec
+from msgspec.structs import astuple
 
-from overlay.contract import Column, Extent, Scan, Table, check_cancelled
+from overlay.contract import Column, Extent, Scan, Table, check_cancelled, lazy
 
-from .entry import Spans
+from .journal import Journal, MessageRow
 from .layout import Archive
-from .pages import CODE, QUOTE, Span, page_name, unquote
+from .model import Usage
+from .pages import CODE, QUOTE, page_name, unquote
 from .session import Shelf
 from .store import Archived, Kind
 
 _TOKENS = "input_tokens:BIGINT output_tokens:BIGINT cache_read_tokens:BIGINT cache_write_tokens:BIGINT"
-_SPANS, _SPAN_LIST = msgspec.msgpack.Decoder(Spans), msgspec.msgpack.Decoder(list[Span])
 _QUOTED_ROLES = ("user", "task", "assistant")
 
 Row = Sequence[Any]  # A costly value is a function that gives it.
@@ -32,63 +33,57 @@ class Reading:
         self.path = shelf.path_of(session)
         self.start = (self.summary.session or session.id, session.project)
 
+    @lazy
+    def journal(self) -> Journal:
+        return self.store.journal(self.session.key)
+
     def sessions(self) -> Iterator[Row]:
-        one, key = self.summary, self.session.key
-        query = "SELECT sum(input), sum(output), sum(cache_read), sum(cache_write) FROM usage WHERE session = ?"
+        one = self.summary
         yield (
             *(*self.start, self.path, one.headline(), one.request, one.answer, one.cwd or None, one.model or None),
             *(_iso(one.started), _iso(one.ended), one.messages, one.parent or None, one.forked_from or None),
-            *(self.session.live_until > 0, self.session.origin, *self.store.query(query, key)[0]),
+            *(self.session.live_until > 0, self.session.origin),
+            *(partial(self._total, name) for name in Usage.__struct_fields__),
         )
 
     def messages(self) -> Iterator[Row]:
         pages, page = self.store.texts(self.session.key, Kind.PAGE), self._page_reader()
         ends = [each.last for each in pages]
-        for number, id, role, kind, time, output, packed, model, *tokens in self.store.query(
-            "SELECT number, id, role, kind, time, messages.output, spans, model, input, usage.output, cache_read,"
-            " cache_write FROM messages LEFT JOIN usage USING (session, number) WHERE session = ? AND number <= ?",
-            *(self.session.key, self.summary.messages),
-        ):
+        for number, row in islice(self.journal.messages.items(), self.summary.messages):
+            tokens = self.journal.tokens.get(number)
             yield (
-                *(
-                    *self.start,
-                    self.path,
-                    number,
-                    id or None,
-                    role,
-                    kind or None,
-                    _iso(time),
-                    self._is_abandoned(number),
-                ),
+                *(*self.start, self.path, number, row.id or None, row.role, row.kind or None, _iso(row.time)),
+                self._is_abandoned(number),
                 *(f"{self.path}/.messages/{number}.md", f"{self.path}/{pages[bisect_left(ends, number)].name}"),
-                lambda role=role, output=output, packed=packed: self._text(page, role, output, packed),
-                lambda packed=packed: "\n".join(unquote(page, one, QUOTE) for one in _SPANS.decode(packed).thinking),
-                *(model or None, *tokens),
+                partial(self._text, page, row),
+                lambda row=row: "\n".join(unquote(page, spans, QUOTE) for spans in row.thinking),
+                *((tokens.model or None, *astuple(tokens.usage)) if tokens else [None] * 5),
             )
 
     def tool_calls(self) -> Iterator[Row]:
-        page = self._page_reader()
-        for number, position, id, tool, origin, spans, time, result, failed, output, packed in self.store.query(
-            "SELECT c.number, position, c.id, tool, origin, c.spans, m.time, result, failed, r.output, r.spans"
-            " FROM calls c JOIN messages m USING (session, number)"
-            " LEFT JOIN messages r ON r.session = c.session AND r.number = result WHERE c.session = ?",
-            self.session.key,
-        ):
+        page, messages = self._page_reader(), self.journal.messages
+        for call in self.journal.calls:
+            number, outcome = call.number, self.journal.outcomes.get((call.number, call.position))
+            result = outcome and outcome.result
             yield (
-                *(*self.start, self.path, number, position, id or None, tool, origin or None, _iso(time)),
-                *(self._is_abandoned(number), f"{self.path}/.messages/{number}.md"),
-                lambda spans=spans: unquote(page, _SPAN_LIST.decode(spans), CODE),
-                *(result and bool(failed), result, result and f"{self.path}/.messages/{result}.md"),
-                lambda output=output, packed=packed: packed and self._text(page, "result", output, packed),
+                *(*self.start, self.path, number, call.position, call.id or None, call.tool, call.origin or None),
+                *(_iso(messages[number].time), self._is_abandoned(number), f"{self.path}/.messages/{number}.md"),
+                partial(unquote, page, call.arguments, CODE),
+                *(outcome and outcome.failed, result, result and f"{self.path}/.messages/{result}.md"),
+                result and partial(self._text, page, messages[result]),
             )
+
+    def _total(self, name: str) -> int | None:
+        counts = [getattr(tokens.usage, name) for tokens in self.journal.tokens.values()]
+        return min(sum(counts), 2**63 - 1) if counts else None
 
     def _page_reader(self) -> Callable[[int], bytes]:
         return lru_cache(4)(lambda number: self.store.read(self.session.key, Kind.PAGE, page_name(number)))
 
-    def _text(self, page: Callable[[int], bytes], role: str, output: str, packed: bytes) -> str:
-        parts = [self.store.read(self.session.key, Kind.OUTPUT, output).decode()] if output else []
-        margin = QUOTE if role in _QUOTED_ROLES else CODE
-        return "\n".join([*parts, *(unquote(page, spans, margin) for spans in _SPANS.decode(packed).text)])
+    def _text(self, page: Callable[[int], bytes], row: MessageRow) -> str:
+        parts = [self.store.read(self.session.key, Kind.OUTPUT, row.output).decode()] if row.output else []
+        margin = QUOTE if row.role in _QUOTED_ROLES else CODE
+        return "\n".join([*parts, *(unquote(page, spans, margin) for spans in row.text)])
 
     def _is_abandoned(self, number: int) -> bool:
         return any(low <= number <= high for low, high in self.summary.abandoned)

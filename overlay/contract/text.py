@@ -16,7 +16,7 @@ _PLAIN_ASCII = bytes([9, 10, *range(32, 127)])
 def visible(text: str) -> str:
     """Spell out terminal escapes, bidi overrides, invisible tags and lone surrogates, as `<U+001B>`."""
     unusual = text.encode(errors="surrogatepass").translate(None, _PLAIN_ASCII)  # Far quicker than the pattern.
-    if not _HIDDEN.search(unusual.decode(errors="surrogatepass")):
+    if not unusual or not _HIDDEN.search(unusual.decode(errors="surrogatepass")):
         return text
     return _HIDDEN.sub(lambda match: f"<U+{ord(match[0]):04X}>", text)
 

@@ -1,6 +1,7 @@
 """One source's index: words in tantivy, and beside it a ledger of what has been indexed. It stores no text."""
 
 import json
+import math
 import os
 import shutil
 import sqlite3
@@ -16,12 +17,14 @@ from tantivy import Occur, Query
 from overlay.contract import SourceError
 from overlay.contract.source import exclusively
 
-from .words import ANALYZER, Term, spaced
+from .words import ANALYZER, Term, prepared
 
 FORMAT = 2
 COMMIT_SECONDS = 10
+COMMIT_CHARACTERS = 80_000_000  # Until a commit, text waits in tantivy's queue, which counts only files.
 WRITER_BYTES = 64_000_000
 TITLE_WEIGHT = 2.0
+OTHER_FORMS_WEIGHT = 0.3  # Beside that form of a word which scores best in a file.
 
 _SEGMENT_FILES = (".idx", ".pos", ".term", ".store", ".fast", ".fieldnorm")
 # No write-ahead log: SQLite maps part of one, and would end the process if that were cut short.
@@ -96,7 +99,8 @@ class Index:
             return 0, []
         with self._explained():
             searcher = self._open(stamp).searcher()
-            words = Query.boolean_query([(Occur.Must if need_all else Occur.Should, _query(term)) for term in terms])
+            occur = Occur.Must if need_all else Occur.Should
+            words = Query.boolean_query([(occur, _query(searcher, term)) for term in terms])
             wanted = words.and_must_match(_under(_key(under)))
             live = self._select("SELECT folder || '/' || name FROM entries WHERE live_until > max(0, ?)", time.time())
             is_live = Query.boolean_query([(Occur.Should, _under(key)) for (key,) in live])
@@ -159,13 +163,27 @@ class Index:
             raise SourceError(f"the search index failed: {error}", "The next search builds it again.") from error
 
 
-def _query(term: Term) -> Query:
+def _query(searcher: tantivy.Searcher, term: Term) -> Query:
     def within(field: str) -> Query:
-        if len(term.stems) == 1:
-            return Query.term_query(_SCHEMA, field, term.stems[0], "freq")
-        return Query.phrase_query(_SCHEMA, field, [*term.stems])
+        if len(term.words) > 1:
+            return Query.phrase_query(_SCHEMA, field, [*term.words])
+        counts = dict(searcher.terms_with_prefix(field, term.start)) if term.stem else {}
+        rarities = {form: _rarity(counts[form], searcher.num_docs) for form in term.forms_among(counts)}
+        least = min(rarities.values(), default=1)  # A rare form of a common word must not outrank the usual one.
+        return Query.disjunction_max_query(
+            [
+                Query.boost_query(Query.term_query(_SCHEMA, field, form, "freq"), least / rarity)
+                for form, rarity in (rarities or {term.words[0]: 1}).items()
+            ],
+            OTHER_FORMS_WEIGHT,
+        )
 
     return within("body").or_should_match(Query.boost_query(within("title"), TITLE_WEIGHT))
+
+
+def _rarity(count: int, total: int) -> float:
+    """BM25's weight for a word that is in `count` files, which takes in those that were deleted."""
+    return math.log(1 + (max(total - count, 0) + 0.5) / (count + 0.5))
 
 
 class Writer:
@@ -175,6 +193,7 @@ class Writer:
         self.index, self.ledger, self.torn = index, ledger, torn
         self._words: tantivy.IndexWriter | None = None
         self._commit_at = time.monotonic() + 1
+        self._characters = 0
 
     def versions(self, folder: str) -> dict[str, str]:
         rows = self.ledger.execute("SELECT name, version FROM entries WHERE folder = ?", [_key(folder)])
@@ -184,7 +203,7 @@ class Writer:
         """A crawl that finds no change writes nothing."""
         folder, _, name = _key(path).rpartition("/")
         self.ledger.execute(_NOTE, [folder, name, version or "", live_until, gap])
-        if time.monotonic() > self._commit_at:
+        if time.monotonic() > self._commit_at or self._characters > COMMIT_CHARACTERS:
             self._commit()
 
     def add(self, path: str, title: str, text: str) -> None:
@@ -193,9 +212,10 @@ class Writer:
         while key:
             document.add_text("under", key)
             key = key.rpartition("/")[0]
-        document.add_text("title", spaced(title))
-        document.add_text("body", spaced(text))
+        document.add_text("title", prepared(title))
+        document.add_text("body", prepared(text))
         self._writer().add_document(document)
+        self._characters += len(text)
 
     def remove(self, path: str) -> None:
         """It, and all below it."""
@@ -212,7 +232,7 @@ class Writer:
             self._words.wait_merging_threads()
 
     def _writer(self) -> tantivy.IndexWriter:
-        self._words = self._words or self.index.writer(WRITER_BYTES, min(2, os.cpu_count() or 1))
+        self._words = self._words or self.index.writer(WRITER_BYTES, 1)
         return self._words
 
     def _commit(self) -> None:
@@ -221,4 +241,4 @@ class Writer:
             self._words.commit()
         self.ledger.commit()
         self.torn.unlink(missing_ok=True)
-        self._commit_at = time.monotonic() + COMMIT_SECONDS
+        self._commit_at, self._characters = time.monotonic() + COMMIT_SECONDS, 0

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -17,29 +18,45 @@ _MATCHES_WEIGHED = 300
 _UNSPACED = re.compile("([\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003134f])")
 _ASCII = bytes(range(128))
 _PIECE = re.compile(r'["“]([^"“”]+)["”]|(\S+)')
+_REWRITTEN = re.compile("(?<=..)(?:[ie]|(?<=b)le?)$")  # The end of a stem that its forms may spell otherwise.
 
-_plain = TextAnalyzerBuilder(Tokenizer.simple()).filter(Filter.remove_long(MAX_WORD)).filter(Filter.lowercase()).build()
-ANALYZER = (
-    TextAnalyzerBuilder(Tokenizer.simple())
-    .filter(Filter.remove_long(MAX_WORD))
-    .filter(Filter.lowercase())
-    .filter(Filter.stemmer("english"))
-    .build()
-)
+ANALYZER = TextAnalyzerBuilder(Tokenizer.simple()).filter(Filter.remove_long(MAX_WORD)).build()
+_STEMMER = TextAnalyzerBuilder(Tokenizer.whitespace()).filter(Filter.stemmer("english")).build()
 
 
-def spaced(text: str) -> str:
+def prepared(text: str) -> str:
+    """For the analyzer, whose own lower-casing is slower."""
+    text = text.lower()
     if text.isascii() or not _UNSPACED.search(text.encode().translate(None, _ASCII).decode()):
         return text
     return " ".join(_UNSPACED.split(text))
 
 
 class Term(NamedTuple):
-    """A word, a phrase in quotes, or something such as `src/a_b.py`, whose words must be in that order."""
+    """A word, a phrase in quotes, or something such as `src/a_b.py`, whose words must be in that order.
+
+    The index holds words as they were written: to stem them all would double the time that it takes to build.
+    """
 
     literal: str  # In lower case.
-    stems: list[str]
-    pattern: re.Pattern[str]
+    words: list[str]
+    stem: str  # Empty if only the very words match.
+
+    @property
+    def start(self) -> str:
+        """What all forms of the word open with: `retr` for retry and retries."""
+        start = _REWRITTEN.sub("", self.stem)
+        return start if self.words[0].startswith(start) else self.words[0]
+
+    def forms_among(self, words: Collection[str]) -> list[str]:
+        return [word for word, stem in zip(words, _STEMMER.analyze(" ".join(words)), strict=True) if stem == self.stem]
+
+    def places_in(self, lower: str) -> Iterator[int]:
+        pattern = f"{re.escape(self.start)}[a-z]*" if self.stem else r"[\W_]{0,20}".join(map(re.escape, self.words))
+        for match in re.finditer(pattern, lower):
+            is_whole = not _is_inside_word(lower, match.start()) and not _is_inside_word(lower, match.end())
+            if is_whole and (not self.stem or self.forms_among([match[0]])):
+                yield match.start()
 
     @property
     def has_symbols(self) -> bool:
@@ -50,10 +67,10 @@ class Term(NamedTuple):
 def terms_of(query: str) -> list[Term]:
     terms = []
     for phrase, word in _PIECE.findall(query.encode(errors="replace").decode()):
-        text = spaced(phrase or word)
-        if stems := ANALYZER.analyze(text):
-            starts = (_shared_start(*pair) for pair in zip(_plain.analyze(text), stems, strict=True))
-            terms.append(Term((phrase or word).lower(), stems, re.compile(r"[^\W_]{0,12}?[\W_]{0,20}".join(starts))))
+        text = prepared(phrase or word)
+        if words := ANALYZER.analyze(text):
+            has_forms = not phrase and len(words) == 1 and len(words[0]) > 1 and words[0][-1].isalpha()
+            terms.append(Term((phrase or word).lower(), words, _STEMMER.analyze(words[0])[0] if has_forms else ""))
         elif any(map(str.isalnum, text)):
             raise QueryError(f"words of {MAX_WORD} bytes or more are not indexed", "Use grep -rF.")
     if not terms:
@@ -63,20 +80,12 @@ def terms_of(query: str) -> list[Term]:
     return terms
 
 
-def _shared_start(word: str, stem: str) -> str:
-    """What the forms of a word have in common: `retr` for retry and retries."""
-    start = next(stem[:length] for length in range(len(stem), -1, -1) if word.startswith(stem[:length]))
-    return re.escape(start[:-1] if len(start) > 3 and start[-1] in "ie" else start)
-
-
 def best_match(text: str, terms: list[Term]) -> tuple[int, str, int]:
     """The number of the line that holds the most and rarest terms, that line, and where its rarest one starts."""
     lower = text.lower()
     scores: defaultdict[int, dict[int, tuple[float, int]]] = defaultdict(dict)  # By the start of the line.
     for index, term in enumerate(terms):
-        starts = (match.start() for match in term.pattern.finditer(lower))
-        whole = (at for at in starts if not _is_inside_word(lower, at))
-        found = list(islice(whole, _MATCHES_WEIGHED))
+        found = list(islice(term.places_in(lower), _MATCHES_WEIGHED))
         for at in found:
             is_literal = term.literal in lower[max(0, at - 8) : at + len(term.literal)]
             weight = 1 + 1 / len(found) + is_literal
@@ -89,4 +98,4 @@ def best_match(text: str, terms: list[Term]) -> tuple[int, str, int]:
 
 
 def _is_inside_word(text: str, at: int) -> bool:
-    return at > 0 and text[at - 1].isalnum() and not _UNSPACED.search(text, at - 1, at + 1)
+    return 0 < at < len(text) and text[at - 1 : at + 1].isalnum() and not _UNSPACED.search(text, at - 1, at + 1)

@@ -11,6 +11,7 @@ import msgspec
 
 from ..model import Call, Image, Message, Record, Result, Role, Text, Thinking, Usage
 from . import tools
+from .fields import count
 from .jsonl import MALFORMED, decode, decode_any
 from .kinds import Log
 from .values import as_text
@@ -44,6 +45,10 @@ class _Body(msgspec.Struct):
     usage: Any = None
 
 
+class _Outcome(msgspec.Struct, rename="camel"):
+    agent_id: Any = None
+
+
 class _Line(msgspec.Struct, rename="camel"):
     """The fields in use. The others, such as the second copy of each tool result, are never built."""
 
@@ -59,6 +64,7 @@ class _Line(msgspec.Struct, rename="camel"):
     is_meta: bool | None = None
     is_compact_summary: bool | None = None
     message: _Body | None = None
+    tool_use_result: _Outcome | list[Any] | str | float | bool | None = None
     attachment: dict[str, Any] | None = None
     content: Any = None
     hook_errors: Any = None
@@ -119,7 +125,7 @@ class ClaudeCode(Log):
                 record.follows = entry.parent_uuid or ""
             elif isinstance(message.part, Result):
                 message.part.text = self._with_spill(message.part.text, said_id)
-                message.part.subagent = _subagent(entry, line)
+                message.part.subagent = _subagent(entry.tool_use_result)
         return [record]
 
     def _with_spill(self, text: str, session_id: str) -> str:
@@ -135,12 +141,8 @@ class ClaudeCode(Log):
         return f"{text}\n[Only this preview is archived: the whole output was missing, or over 64 MiB.]"
 
 
-def _subagent(entry: _Line, line: bytes) -> str:
-    if line.count(b'"agentId"') > bool(entry.is_sidechain):  # A subagent's records all name it.
-        match decode_any(line):
-            case {"toolUseResult": {"agentId": str(id)}}:
-                return id
-    return ""
+def _subagent(outcome: object) -> str:
+    return outcome.agent_id if isinstance(outcome, _Outcome) and isinstance(outcome.agent_id, str) else ""
 
 
 def _model(body: _Body) -> str:
@@ -150,7 +152,7 @@ def _model(body: _Body) -> str:
 def _usage(body: _Body) -> Usage | None:
     if not isinstance(body.usage, dict):
         return None
-    return Usage(*[count if isinstance(count, int) else 0 for count in map(body.usage.get, _TOKENS)])
+    return Usage(*map(count, map(body.usage.get, _TOKENS)))
 
 
 def _messages(entry: _Line, line: bytes) -> Iterator[Message]:

@@ -1,0 +1,91 @@
+"""What SQL needs to know of a session beyond its pages, as a list that only grows. A later item revises an earlier.
+
+The archive holds it in pieces, each a run of MessagePack arrays: the tag, then the fields in this order.
+"""
+
+from collections.abc import Iterable
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from .model import Role, Usage
+from .pages import Span
+
+_ARRAY = b"\xdd"  # MessagePack's header, before a length of four bytes.
+
+
+class MessageRow(Struct, array_like=True, tag=0):
+    """Its spans point into the pages, so text is stored once."""
+
+    number: int = 0
+    id: str = ""
+    role: Role = Role.USER
+    kind: str = ""
+    time: float | None = None
+    output: str = ""  # The file that holds its text, if the pages do not.
+    text: list[list[Span]] = []
+    thinking: list[list[Span]] = []
+
+
+class CallRow(Struct, array_like=True, tag=1):
+    number: int
+    position: int
+    id: str
+    tool: str
+    origin: str
+    arguments: list[Span]
+
+
+class Outcome(Struct, array_like=True, tag=2):
+    number: int
+    position: int
+    result: int  # A message's number.
+    failed: bool
+
+
+class Tokens(Struct, array_like=True, tag=3):
+    number: int
+    model: str
+    usage: Usage
+
+
+Item = MessageRow | CallRow | Outcome | Tokens
+
+_ENCODER, _DECODER = msgspec.msgpack.Encoder(), msgspec.msgpack.Decoder(list[Item])
+
+
+class Piece:
+    """Items on their way to the archive."""
+
+    def __init__(self) -> None:
+        self._items, self._count = bytearray(), 0
+
+    def add(self, item: Item) -> None:
+        _ENCODER.encode_into(item, self._items, -1)
+        self._count += 1
+
+    def take(self) -> bytes:
+        """Empty if nothing was added since the last call."""
+        items, count = self._items, self._count
+        self._items, self._count = bytearray(), 0
+        return b"".join([_ARRAY, count.to_bytes(4), items]) if count else b""
+
+
+class Journal:
+    """The latest of everything, by the number of its message."""
+
+    def __init__(self, pieces: Iterable[bytes]) -> None:
+        self.messages: dict[int, MessageRow] = {}
+        self.calls: list[CallRow] = []
+        self.outcomes: dict[tuple[int, int], Outcome] = {}
+        self.tokens: dict[int, Tokens] = {}
+        for item in (item for piece in pieces for item in _DECODER.decode(piece)):
+            if isinstance(item, MessageRow):
+                self.messages[item.number] = item
+            elif isinstance(item, CallRow):
+                self.calls.append(item)
+            elif isinstance(item, Outcome):
+                self.outcomes[item.number, item.position] = item
+            elif (first := self.tokens.setdefault(item.number, item)).usage != item.usage:
+                first.usage = Usage(*map(max, astuple(first.usage), astuple(item.usage)))
