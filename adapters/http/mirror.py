@@ -186,9 +186,10 @@ class Mirror:
             self.db = sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", uri=True, check_same_thread=False)
         self.close = weakref.finalize(self, self.db.close)
         self.close.atexit = False
+        self._mapped = (0, 0)  # The inode and size of SQLite's shared memory, after the last use.
 
     def states(self) -> dict[str, State]:
-        with self.lock, explained():  # Deletes nothing: the writer may be creating the file.
+        with self._using():  # Deletes nothing: the writer may be creating the file.
             if self.db.execute("PRAGMA user_version").fetchall() != [(FORMAT,)]:
                 raise Damaged("the local copy has another format")
             saved = self.db.execute("SELECT resource, generation, state, crc FROM states").fetchall()
@@ -238,7 +239,7 @@ class Mirror:
 
     def _select(self, copy: Copy, what: str, clause: str, *values: object) -> list[Any]:
         query = f"SELECT {what} FROM {table_of(copy.resource)} WHERE {_visible(copy.generation)} AND {clause}"
-        latest = "SELECT 1 FROM states WHERE resource = ? AND generation > ?"
+        lead = "SELECT total(generation) - ? FROM states WHERE resource = ?"
         with self._reading():
             try:
                 if self.audited.get(copy.resource) != copy.version:
@@ -246,14 +247,38 @@ class Mirror:
                     self.audited[copy.resource] = copy.version
                 return self.db.execute(query, values).fetchall()
             finally:  # A copy that has been swept away also fails its audit, and that is no damage.
-                if self.db.execute(latest, [copy.resource, copy.generation + KEPT_GENERATIONS]).fetchall():
+                [(newer,)] = self.db.execute(lead, [copy.generation, copy.resource]).fetchall()
+                if newer > KEPT_GENERATIONS:
                     raise SourceError("the copy was replaced during the read", "read it again")
+                if newer < 0:
+                    raise Damaged("the local copy is damaged: the end of its log is lost")
+
+    def mend_shared_memory(self) -> None:
+        """To touch a mapped file that was cut short would end the process. SQLite fills a blank one again."""
+        inode, size = self._shared_memory()
+        if inode == self._mapped[0] and size < self._mapped[1]:
+            self.audited.clear()
+            for length in 0, self._mapped[1]:
+                os.truncate(f"{self.path}-shm", length)
+
+    def _shared_memory(self) -> tuple[int, int]:
+        with suppress(OSError):
+            return (status := os.stat(f"{self.path}-shm")).st_ino, status.st_size
+        return 0, 0
+
+    @contextmanager
+    def _using(self) -> Iterator[None]:
+        with self.lock, explained():
+            self.mend_shared_memory()
+            yield
+            if self._mapped[0] in (0, (now := self._shared_memory())[0]):  # Another inode is a later mirror's.
+                self._mapped = now
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
         """A damaged file is deleted, so that whichever process loads the source next makes a new one."""
         try:
-            with self.lock, explained():
+            with self._using():
                 yield
         except Damaged:
             with suppress(OSError):

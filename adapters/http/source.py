@@ -87,6 +87,8 @@ class HttpSource(Source):
 
         config = self.config
         self.pacer.recall()
+        if shown := self.shown:  # The writer shares this reader's mapping.
+            shown[1].mirror.mend_shared_memory()
         with (
             closing(Mirror(self.path)) as writer,
             closing(Client(config.client, self.credentials, self.pacer, self.stopped)) as client,

@@ -68,8 +68,11 @@ def on_cancel(stop: Callable[[], object]) -> Iterator[None]:
 @contextmanager
 def time_limit(seconds: float, error: SourceError) -> Iterator[None]:
     """Cancel the block's work after so long, and raise `error` in place of however it then fails."""
+    if seconds > threading.TIMEOUT_MAX:
+        yield
+        return
     job = Job()
-    timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), job.cancel)
+    timer = threading.Timer(seconds, job.cancel)
     timer.daemon = True
     with on_cancel(job.cancel):
         token = _current.set(job)

@@ -67,7 +67,10 @@ class Workers:
         while not done.is_set():
             with trio.move_on_after(POLL):
                 if not started:
-                    await slots.acquire()
+                    if slots.value:  # With no checkpoint, at which the loop would linger for a request.
+                        slots.acquire_nowait()
+                    else:
+                        await slots.acquire()
                     trio.lowlevel.start_thread_soon(lambda: job.run(work), deliver)
                     started, self._running = True, self._running + 1
                 await done.wait()

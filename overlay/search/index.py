@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import tantivy
 from tantivy import Occur, Query
 
-from overlay.contract import SourceError
+from overlay.contract import SourceError, lazy
 from overlay.contract.source import exclusively
 
 from .words import ANALYZER, Term, prepared
@@ -26,7 +26,7 @@ WRITER_BYTES = 64_000_000
 TITLE_WEIGHT = 2.0
 OTHER_FORMS_WEIGHT = 0.3  # Beside that form of a word which scores best in a file.
 
-_SEGMENT_FILES = (".idx", ".pos", ".term", ".store", ".fast", ".fieldnorm")
+_FILES = (".idx", ".pos", ".term", ".store", ".fast", ".fieldnorm")
 # No write-ahead log: SQLite maps part of one, and would end the process if that were cut short.
 _LEDGER = """
     PRAGMA cache_spill = OFF;  -- So readers wait only during a commit.
@@ -56,6 +56,19 @@ class Hit(NamedTuple):
     path: str
 
 
+class Found(NamedTuple):
+    total: int
+    hits: list[Hit]  # The best of live folders, and the best of the rest.
+    gaps: list[tuple[str, int, str]]  # Each reason that something was left out, how often, and one of its paths.
+
+
+def _open(folder: Path) -> tantivy.Index:
+    index = tantivy.Index(_SCHEMA, str(folder))
+    index.register_tokenizer("words", ANALYZER)
+    index.config_reader("manual")
+    return index
+
+
 def _key(path: str) -> str:
     """A name need not be UTF-8."""
     return os.fsencode(path).decode("latin-1")
@@ -69,56 +82,80 @@ def _under(key: str) -> Query:
     return Query.const_score_query(Query.term_query(_SCHEMA, "under", key, "basic"), 0)
 
 
+class Commit:
+    """The index as one commit left it."""
+
+    def __init__(self, folder: Path, stamp: object) -> None:
+        self.folder, self.stamp = folder, stamp
+        segments = json.loads((folder / "meta.json").read_bytes())["segments"]
+        self.files = [f"{folder}/{one['segment_id'].replace('-', '')}{end}" for one in segments for end in _FILES]
+
+    def search(self, terms: Sequence[Term], under: str, limit: int, occur: Occur) -> tuple[int, list[Hit]]:
+        if not (searcher := self._searcher).num_docs:
+            return 0, []
+        words = Query.boolean_query([(occur, _query(searcher, term)) for term in terms])
+        queries = [wanted := words.and_must_match(_under(_key(under)))]
+        if live := [(Occur.Should, _under(key)) for key, until in self._live if until > time.time()]:
+            is_live = Query.boolean_query(live)
+            queries = [wanted.and_must_not_match(is_live), wanted.and_must_match(is_live)]
+        total, hits = 0, []
+        for position, query in enumerate(queries):
+            result: Any = searcher.search(query, limit)
+            total += result.count
+            hits += [Hit(position > 0, score, _path(searcher.doc(at)["path"][0])) for score, at in result.hits]
+        return total, hits
+
+    def gaps(self, under: str) -> list[tuple[str, int, str]]:
+        query = """SELECT gap, count(*), min(folder || '/' || name) FROM entries
+                   WHERE gap != '' AND instr(folder || '/' || name || '/', ?) = 1 GROUP BY gap"""
+        rows = self._select(query, _key(f"{under}/")) if self._has_gaps else []
+        return [(gap, count, _path(key)) for gap, count, key in rows]
+
+    @lazy
+    def _has_gaps(self) -> bool:
+        return bool(self._select("SELECT 1 FROM entries WHERE gap != '' LIMIT 1"))
+
+    @lazy
+    def _searcher(self) -> tantivy.Searcher:
+        return _open(self.folder).searcher()
+
+    @lazy
+    def _live(self) -> list[tuple[str, float]]:
+        return self._select("SELECT folder || '/' || name, live_until FROM entries WHERE live_until > 0")
+
+    def _select(self, query: str, *values: object) -> list[Any]:
+        with closing(sqlite3.connect(self.folder / "ledger.sqlite")) as ledger:
+            return ledger.execute(query, values).fetchall()
+
+
 class Index:
     """Any process may search it, and one at a time writes."""
 
     def __init__(self, home: Path, salt: str) -> None:
         self.home, self.folder = home, home / f"{FORMAT}-{salt}"
         self.is_expected = False  # The last crawl left it whole, so to find none is a fault and not a lack of hits.
-        self._opened: tuple[object, tantivy.Index] | None = None
+        self._latest: Commit | None = None
 
-    def stamp(self) -> object:
-        """Changes with each commit, by any process. None if there is no index, or it has been harmed."""
+    def latest(self) -> Commit | None:
+        """The same object until any process commits. None if there is no index, or it has been harmed."""
         try:
-            with open(self.folder / "meta.json", "rb") as meta:
-                status, segments = os.fstat(meta.fileno()), json.load(meta)["segments"]
+            meta, ledger = os.stat(f"{self.folder}/meta.json"), os.stat(f"{self.folder}/ledger.sqlite")
+            stamp, commit = (meta.st_ino, meta.st_mtime_ns, ledger.st_mtime_ns), self._latest
+            if not commit or commit.stamp != stamp:
+                commit = self._latest = Commit(self.folder, stamp)
             # tantivy maps segments and trusts them. One that is newer than its commit was written by something else.
-            names = [each["segment_id"].replace("-", "") + suffix for each in segments for suffix in _SEGMENT_FILES]
-            if any(os.stat(f"{self.folder}/{name}").st_mtime_ns > status.st_mtime_ns for name in names):
-                return None
-            os.stat(self.folder / "ledger.sqlite")
+            return None if any(os.stat(file).st_mtime_ns > meta.st_mtime_ns for file in commit.files) else commit
         except (OSError, ValueError, KeyError):
             return None
-        return status.st_ino, status.st_mtime_ns
 
-    def search(self, terms: Sequence[Term], under: str, limit: int, *, need_all: bool) -> tuple[int, list[Hit]]:
-        """The number of files that match, and the best: those of live folders apart from the rest."""
-        if not (stamp := self.stamp() or self.stamp()):  # A merge may remove a segment during the first look.
+    def search(self, terms: Sequence[Term], under: str, limit: int, *, need_all: bool) -> Found:
+        if not (commit := self.latest() or self.latest()):  # A merge may remove a segment during the first look.
             if self.is_expected:
                 raise SourceError("the search index was deleted or damaged just now", "Search again.")
-            return 0, []
+            return Found(0, [], [])
         with self._explained():
-            searcher = self._open(stamp).searcher()
-            occur = Occur.Must if need_all else Occur.Should
-            words = Query.boolean_query([(occur, _query(searcher, term)) for term in terms])
-            wanted = words.and_must_match(_under(_key(under)))
-            live = self._select("SELECT folder || '/' || name FROM entries WHERE live_until > max(0, ?)", time.time())
-            is_live = Query.boolean_query([(Occur.Should, _under(key)) for (key,) in live])
-            queries = [wanted.and_must_not_match(is_live), wanted.and_must_match(is_live)] if live else [wanted]
-            total, hits = 0, []
-            for position, query in enumerate(queries):
-                result: Any = searcher.search(query, limit)
-                total += result.count
-                hits += [Hit(position > 0, score, _path(searcher.doc(at)["path"][0])) for score, at in result.hits]
-            return total, hits
-
-    def gaps(self, under: str) -> list[tuple[str, int, str]]:
-        """Each reason that something was left out, how often, and one of its paths."""
-        query = """SELECT gap, count(*), min(folder || '/' || name) FROM entries
-                   WHERE gap != '' AND instr(folder || '/' || name || '/', ?) = 1 GROUP BY gap"""
-        with self._explained():
-            rows = self._select(query, _key(f"{under}/")) if self.stamp() else []
-        return [(gap, count, _path(key)) for gap, count, key in rows]
+            total, hits = commit.search(terms, under, limit, Occur.Must if need_all else Occur.Should)
+            return Found(total, hits, commit.gaps(under))
 
     def erase(self) -> None:
         with exclusively(self.home / "lock"):
@@ -130,26 +167,14 @@ class Index:
         with exclusively(self.home / "lock"), self._explained():
             self.is_expected = False
             for other in self.home.glob("*-*"):
-                if other != self.folder or not self.stamp() or (other / "torn").exists():
+                if other != self.folder or not self.latest() or (other / "torn").exists():
                     shutil.rmtree(other)
             self.folder.mkdir(exist_ok=True)
             with closing(sqlite3.connect(self.folder / "ledger.sqlite")) as ledger:
                 ledger.executescript(_LEDGER)
-                with closing(Writer(self._open(self.stamp()), ledger, self.folder / "torn")) as writer:
+                with closing(Writer(_open(self.folder), ledger, self.folder / "torn")) as writer:
                     yield writer
             self.is_expected = True
-
-    def _open(self, stamp: object) -> tantivy.Index:
-        if not (stamp and (opened := self._opened) and opened[0] == stamp):
-            index = tantivy.Index(_SCHEMA, str(self.folder))
-            index.register_tokenizer("words", ANALYZER)
-            index.config_reader("manual")
-            opened = self._opened = stamp, index
-        return opened[1]
-
-    def _select(self, query: str, value: object) -> list[Any]:
-        with closing(sqlite3.connect(self.folder / "ledger.sqlite")) as ledger:
-            return ledger.execute(query, [value]).fetchall()
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -10,7 +10,7 @@ from overlay.contract import Directory, SourceError, check_cancelled, plural, vi
 from overlay.contract.cancel import Cancelled, Job
 from overlay.contract.chunks import closing_chunks
 from overlay.contract.datafiles import is_data
-from overlay.search.index import Index, Writer
+from overlay.search.index import Commit, Index, Writer
 
 from .entry import Entry
 from .errors import explain
@@ -54,7 +54,7 @@ class Crawler:
         self.index = Index(cache_dir / "search" / feed.name, feed.scope.salt)
         self.failure = ""
         self.files = 0  # Indexed by the running crawl.
-        self._indexed: tuple[Directory | None, object] = (None, None)
+        self._indexed: tuple[Directory | None, Commit | None] = (None, None)
         self._job = Job()
         self._lock = threading.Lock()
         self._waiting: threading.Event | None = None  # For the crawl after the running one.
@@ -62,7 +62,7 @@ class Crawler:
 
     def request(self) -> threading.Event:
         """Set once the index holds what the source had at this call."""
-        if isinstance(self.feed, Feed) and (root := self.feed.settled_root()) and self._holds(root):
+        if (root := self.feed.settled_root()) and self._holds(root):
             return _DONE
         with self._lock:
             done = self._waiting = self._waiting or threading.Event()
@@ -107,11 +107,12 @@ class Crawler:
                     is_whole = self._visit(writer, view, writer.versions(view.folder_path).get(view.name))
                     whole = view.node if is_whole else None
         if writer:
-            self._indexed = (whole, self.index.stamp())
+            self._indexed = (whole, self.index.latest())
 
     def _holds(self, root: Directory) -> bool:
-        indexed, stamp = self._indexed
-        return indexed is root and stamp is not None and stamp == self.index.stamp()
+        indexed, commit = self._indexed
+        is_same = indexed is root or (indexed and root.version and indexed.version == root.version)
+        return bool(is_same and commit and commit is self.index.latest())
 
     def _visit(self, writer: Writer, entry: Entry, indexed: str | None) -> bool:
         """`indexed` is its version in the ledger, or "" if it has none there. False if the next crawl should retry."""

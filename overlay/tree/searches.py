@@ -6,7 +6,7 @@ import shlex
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,7 +25,7 @@ from .work import Work, WorkFile
 from .work.lines import remark as remark_on
 
 if TYPE_CHECKING:
-    from overlay.search.index import Hit
+    from overlay.search.index import Found, Hit
     from overlay.search.words import Term
 
     from .crawl import Crawler
@@ -59,7 +59,7 @@ class Searches:
 
     def answer(self, parent: Folder, under: str, query: str, page: int, name: str = ".search") -> Answer:
         answer = Answer(parent, name, lambda answer: [self._page(answer, under, query, page).encode(errors="replace")])
-        answer.is_data, answer.time_limit = False, math.inf if self.patient else answer.time_limit
+        answer.is_data, answer.time_limit = False, math.inf  # It waits only as long as `_catch_up` does.
         return answer
 
     def crawler(self, feed: Feed | Work) -> "Crawler":
@@ -75,7 +75,7 @@ class Searches:
         terms, crawlers = terms_of(with_slashes(query)), self._crawlers(self._places(under))
         list(self._catch_up(list(crawlers)))
         found = (each.index.search(terms, place, HITS_PER_PAGE, need_all=True) for each, place in crawlers.items())
-        return [hit.path for _, hits in found for hit in hits]
+        return [hit.path for each in found for hit in each.hits]
 
     def progress(self, feed: Feed | Work) -> str:
         return crawler.progress() if (crawler := self.crawlers.get(feed)) else ""
@@ -98,12 +98,12 @@ class Searches:
             found = {
                 each: each.index.search(terms, place, limit, need_all=need_all) for each, place in crawlers.items()
             }
-            if total := sum(count for count, _ in found.values()):
+            if total := sum(each.total for each in found.values()):
                 break
-        for crawler, (count, _) in found.items():
-            if count and isinstance(crawler.feed, Feed):
+        for crawler, each in found.items():
+            if each.total and isinstance(crawler.feed, Feed):
                 answer.reads(crawler.feed)
-        hits = self._ranked([hit for _, hits in found.values() for hit in hits], terms)
+        hits = self._ranked([hit for each in found.values() for hit in each.hits], terms)
 
         pages = math.ceil(total / HITS_PER_PAGE)
         which = (
@@ -116,7 +116,7 @@ class Searches:
         if page < min(pages, MAX_PAGE):
             path = f"{under}/.search/page={page + 1}/{query.replace('/', '%2F')}".lstrip("/")
             notes.insert(0, f"Next: cat {shlex.quote(path)}" if len(query) < 200 else f"Next: page={page + 1}/")
-        notes += _not_covered(places, crawlers)
+        notes += _not_covered(places, found.values())
         room = PAGE_BYTES - len("".join([head, *notes]).encode(errors="replace"))
         shown = hits[(page - 1) * HITS_PER_PAGE :][:HITS_PER_PAGE]
         answer.structure = {"total": total, "all_words": need_all, "page": page, "pages": pages, "hits": []}
@@ -191,10 +191,10 @@ def _overlap(one: str, other: str) -> bool:
     return not one or f"{one}/".startswith(f"{other}/") or f"{other}/".startswith(f"{one}/")
 
 
-def _not_covered(places: dict[Feed | Work, str], crawlers: dict["Crawler", str]) -> list[str]:
+def _not_covered(places: dict[Feed | Work, str], found: Iterable["Found"]) -> list[str]:
     counts, examples = Counter[str](), {}
-    for crawler, place in crawlers.items():
-        for reason, count, path in crawler.index.gaps(place):
+    for each in found:
+        for reason, count, path in each.gaps:
             counts[reason] += count
             examples[reason] = printable_path(path)[:120]
     parts = [f"{reason}: {count:,}, such as {examples[reason]}" for reason, count in sorted(counts.items())]

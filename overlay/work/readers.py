@@ -6,6 +6,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterable, Sequence
+from itertools import product, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 UNIDENTIFIED = "a writer that could not be identified"
 KEPT_READS = 200_000
 _PRUNE_EVERY = 2000
+_REMEMBERED = 10_000
 _SCHEMA = """
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = OFF;
@@ -45,6 +47,7 @@ class Readers:
         self._lock = threading.Lock()
         self._blind_at: int | None = None  # The last failure, in clock ticks since boot.
         self._writes = 0
+        self._saved: set[tuple[str, str]] = set()  # Who has which origin, of those that this process wrote.
         self._recent: dict[int, tuple[float, set[str]]] = {}  # Spares a walk all but a dictionary lookup per file.
 
     def exposed(self, pid: int, origins: Iterable[str]) -> None:
@@ -55,12 +58,9 @@ class Readers:
             self._recent = {other: entry for other, entry in self._recent.items() if entry[0] > now}
             until, known = self._recent[pid] = now + 1, set()
         new = {origin if len(known) < MAX_ORIGINS else OTHERS for origin in origins} - known
-        if new and (family := list(lineage(process(pid)))):
+        if new and (reader := process(pid)):
             known |= new
-            names = [f"session {family[0].session}", *(member.name for member in family)]
-            rows = [(machine(), name, origin, family[0].started) for name in names for origin in sorted(new)]
-            room = f"(SELECT count(*) FROM exposures WHERE machine = ?1 AND who = ?2) < {MAX_ORIGINS}"
-            self._write(f"REPLACE INTO exposures SELECT ?1, ?2, iif({room}, ?3, '{OTHERS}'), ?4", rows)
+            self._save_exposure(reader, new)
 
     def origins_for(self, writer: Process | None) -> list[str]:
         """The outside text that a writer may be passing on."""
@@ -91,6 +91,16 @@ class Readers:
             if self._db:
                 self._db.close()
             self._db = None
+
+    def _save_exposure(self, reader: Process, origins: set[str]) -> None:
+        """It stops at an ancestor that has these origins already, as all above that one then have."""
+        saved = self._saved = self._saved if len(self._saved) < _REMEMBERED else set()
+        family = takewhile(lambda one: any((one.name, origin) not in saved for origin in origins), lineage(reader))
+        pairs = list(product([f"session {reader.session}", *(member.name for member in family)], sorted(origins)))
+        room = f"(SELECT count(*) FROM exposures WHERE machine = ?1 AND who = ?2) < {MAX_ORIGINS}"
+        statement = f"REPLACE INTO exposures SELECT ?1, ?2, iif({room}, ?3, '{OTHERS}'), ?4"
+        self._write(statement, [(machine(), *pair, reader.started) for pair in pairs])
+        saved.update(pairs)
 
     def _read(self, query: str, *values: object) -> list[Any]:
         with self._lock:
@@ -124,7 +134,7 @@ class Readers:
     def _go_blind(self, error: Exception) -> None:
         if self._blind_at is None:
             log.warning("cannot use %s, so new files in work/ count as untrusted: %s", self.path, error)
-        self._blind_at = ticks_now()
+        self._blind_at, self._saved = ticks_now(), set()
 
 
 def _prune(db: sqlite3.Connection) -> None:

@@ -89,7 +89,7 @@ class Daemon(Mount):
             assert done.returncode in (0, 1, 2), done
             if done.returncode or "INCOMPLETE" in done.stdout:
                 return False
-            assert done.stdout == expected, script
+            assert done.stdout == expected, done
             return True
 
         try:

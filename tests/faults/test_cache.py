@@ -29,8 +29,11 @@ def scratch(path):
 
 
 def halve(path):
-    if not path.name.endswith("-shm"):  # SQLite's shared memory, which holds no data.
-        os.truncate(path, path.stat().st_size // 2)
+    os.truncate(path, path.stat().st_size // 2)
+
+
+def empty(path):
+    os.truncate(path, 0)
 
 
 @pytest.fixture(scope="module")
@@ -56,9 +59,11 @@ def check(daemon, answers):
     [
         (scratch, ["blobs/*", "search/*/*/*.idx", "search/*/*/*.term"]),
         (halve, ["blobs/*", "search/*/*/*.idx", "search/*/*/*.store"]),
-        (Path.unlink, ["search/*/*/ledger*", "stamps-*-wal", "sources/api/*-wal"]),
+        (Path.unlink, ["search/*/*/ledger*", "stamps-*-journal", "sources/api/*-wal"]),
         (garble, STORES),
         (halve, STORES),
+        (empty, ["sources/api/*-shm"]),
+        (empty, STORES),
         (Path.unlink, STORES),
     ],
 )

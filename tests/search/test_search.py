@@ -53,6 +53,24 @@ def test_the_first_hit_opens_at_the_match(tree, query, name, line):
     assert not others or query == "C++" or "AND" in query
 
 
+@pytest.mark.parametrize(
+    "forms", ["use uses used using", "try tries tried trying", "possible possibility", "id ids", "café cafés"]
+)
+def test_each_form_of_a_word_finds_the_others_on_their_lines_and_quotes_find_one(tmp_path, forms):
+    words = forms.split()
+    members = [Data(str(n), f"user trip idle\n{word.upper()}\n".encode()) for n, word in enumerate(words)]
+    with memory_tree(tmp_path, members) as tree:
+        for n, word in enumerate(words):
+            assert sorted(hits(tree.cat(f".search/{word}"))) == [(f"untrusted/m/{one.name}", "2") for one in members]
+            assert hits(tree.cat(f'.search/"{word}"')) == [(f"untrusted/m/{n}", "2")]
+
+
+def test_a_rare_form_does_not_outrank_the_usual_one(tmp_path):
+    members = [Doc(str(n), body="timeout x") for n in range(9)]
+    with memory_tree(tmp_path, [*members, Doc("rare", body="timeouts x"), Doc("best", body="timeout timeout")]) as tree:
+        assert hits(tree.cat(".search/timeout"))[0][0] == "untrusted/m/best.md"
+
+
 def test_pages_are_small_and_lead_to_every_hit_once(tree):
     path, seen = "untrusted/m/many/.search/common", []
     while path:

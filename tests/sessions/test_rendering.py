@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from overlay.contract import FRAME_BYTES, visible
+from overlay_adapters.sessions.redact import redact
 from tests.support.effort import examples
 
 from .support import SESSION, Archive, calls, headings, lines, record, result, says, user
@@ -121,6 +122,22 @@ def test_credentials_never_reach_the_store(archive, text):
 def test_redaction_leaves_what_closes_a_value(archive, around, secret):
     archive.append(user(around.format(f"API_TOKEN={secret}")))
     assert around.format("API_TOKEN=[redacted]") in archive.page()
+
+
+@pytest.mark.parametrize(
+    "lead",
+    [
+        *("sk-", "glpat-", "npm_", "hf_", "github_pat_", "AIza", "Bearer ", "Authorization: Basic ", "?password="),
+        *(f"xox{kind}-" for kind in "abprs"),
+        *(f"gh{kind}_" for kind in "pousr"),
+        *(f"{kind}k_{mode}_" for kind in "sr" for mode in ("live", "test")),
+        *(f"{name}: " for name in ("access_token", "refresh_token", "accessToken", "refreshToken", "client_secret")),
+        *("clientSecret: ", "SecretAccessKey: ", "A_KEY=", "TOKEN=", "SECRET=", "PASSWORD=", "&token=", "?api_key="),
+    ],
+)
+def test_each_credential_is_redacted_when_it_is_the_only_sign_in_a_text(lead):
+    assert "[redacted" in redact(lead + BODY)
+    assert redact("AKIA" + "A1" * 8) == redact("ASIA" + "A1" * 8) == "[redacted key]"
 
 
 def test_ordinary_text_is_not_redacted(archive):

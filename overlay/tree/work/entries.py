@@ -1,5 +1,6 @@
 """`work/` and what is in it. Nothing here is remembered: each question goes to the disk."""
 
+import hashlib
 import os
 import posixpath
 import re
@@ -21,7 +22,7 @@ from ..nodes import DirectoryFolder, FileLeaf
 from ..scope import Scope
 from ..trust import AGENT_WRITTEN, frame_stream
 from . import lines
-from .nodes import StoredFile, StoredFolder, tables_of
+from .nodes import StoredFile, StoredFolder, content_version, tables_of
 
 if TYPE_CHECKING:
     from ..root import Tree
@@ -149,8 +150,16 @@ class Work:
     def settled_view(self) -> WorkFolder:
         return WorkFolder(self, ())
 
+    def settled_root(self) -> StoredFolder:
+        return self.views()[0].node
+
     def views(self) -> Sequence[WorkFolder]:
-        return [self.settled_view()]
+        """With a version for all of it, which costs a `stat` of each file."""
+        top, hasher = self.settled_view(), hashlib.sha256()
+        for place, status in self.store.directory.files():
+            hasher.update(f"{place!a}{content_version(status)}".encode())
+        top.node.version = hasher.hexdigest()
+        return [top]
 
     def problem_shown(self) -> str:
         return ""
