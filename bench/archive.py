@@ -87,7 +87,7 @@ def run(folder):
         Contender("ctxfs", search, lambda: without(config.cache_dir, config.data_dir)),
         (Contender("agentsview", f"unshare -n sh -c {offline} && {check}", lambda: without(data)), 0.2),
         expected=1,
-        rounds=1,
+        rounds=3,
     )
     mounted = f"grep -c {NEEDLE} {mount.path}/.search/{NEEDLE}"
     race(f"{size}, first search after a restart", Contender("ctxfs", mounted, lambda: mount), (rg, None), expected=1)

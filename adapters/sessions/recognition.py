@@ -10,6 +10,7 @@ from typing import BinaryIO
 import zstandard
 
 from .formats import BUNDLES, LOGS
+from .formats.documents import keys
 from .formats.jsonl import MALFORMED, decode_any
 from .formats.kinds import Bundle, Log, Unreadable
 
@@ -32,6 +33,7 @@ def recognise(path: Path, is_named_in_config: bool) -> type[Log] | type[Bundle] 
     with open_log(path) as file:
         head = file.read(_HEAD_BYTES)
     if path.suffix != ".zst":
+        keys.cache_clear()
         for bundle in BUNDLES.values():
             if bundle.recognises(path, head):
                 return bundle

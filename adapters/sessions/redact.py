@@ -30,7 +30,7 @@ def _after(*prefixes: str) -> str:
 class _Rule:
     def __init__(self, signs: str, pattern: str, replacement: str) -> None:
         """The text of every match, with its prefix, holds one of the `signs`, which `|` separates."""
-        self.signs, self.replacement = signs.split("|"), replacement
+        self.signs, self.replacement = Signs(*signs.split("|")), replacement
         self.pattern = re.compile(pattern, re.ASCII | re.DOTALL)
 
 
@@ -79,7 +79,7 @@ _RULES = [
         r"=\1[redacted]",
     ),
 ]
-_SIGNS = Signs(*(sign for rule in _RULES for sign in rule.signs))
+_SIGNS = Signs(*(sign for rule in _RULES for sign in rule.signs.each))
 
 
 @contextmanager
@@ -98,7 +98,7 @@ def redact(text: str) -> str:
         text = text.replace(secret, "[redacted]")
     if _SIGNS.occur_in(text):
         for rule in _RULES:
-            text = rule.pattern.sub(rule.replacement, text)
+            text = rule.pattern.sub(rule.replacement, text) if rule.signs.occur_in(text) else text
     return text
 
 

@@ -5,6 +5,7 @@ from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
 class Signs:
     def __init__(self, *signs: str) -> None:
+        self.each = signs
         self._automaton = BytesAhoCorasick([sign.encode() for sign in signs], MatchKind.LeftmostFirst)  # It has SIMD.
 
     def occur_in(self, text: str) -> bool:

@@ -256,9 +256,9 @@ def _flatten(content: object) -> str:
 
 
 def _block_text(block: object) -> str:
+    if isinstance(block, dict) and block.get("type") == "text" and isinstance(text := block.get("text"), str):
+        return text
     match block:
-        case {"type": "text", "text": str(text)}:
-            return text
         case {"type": kind, "source": {"type": "base64", "media_type": media_type}}:
             return f"[{kind} ({media_type})]"
     return as_text(block)

@@ -82,13 +82,8 @@ def survey(file: IO[bytes]) -> frozenset[str]:
     return frozenset(paths)
 
 
-def keys(path: Path) -> frozenset[str]:
-    """The survey of a file, which every format asks for in turn."""
-    status = path.stat()
-    return _survey_of(path, (status.st_ino, status.st_size, status.st_ctime_ns))
-
-
 @lru_cache(1)
-def _survey_of(path: Path, version: object) -> frozenset[str]:
+def keys(path: Path) -> frozenset[str]:
+    """The survey of a file, which every format asks for in turn. `recognise` clears the cache first."""
     with path.open("rb") as file:
         return survey(file)
