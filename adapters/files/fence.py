@@ -102,6 +102,6 @@ def _files_among(paths: Sequence[Path]) -> Iterator[os.stat_result]:
     for path in paths:
         with suppress(OSError):
             try:
-                os.close(os.open(path, os.O_PATH | os.O_DIRECTORY))
+                os.close(os.open(path, getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY))  # Linux alone has it.
             except NotADirectoryError:
                 yield path.stat()

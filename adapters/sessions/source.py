@@ -127,7 +127,7 @@ class SessionsSource(Source):
         growth = sum(stamp[0] - known.get(path, (0,))[0] for path, stamp in due)
         self._done, self._total = 0, sum(stamp[0] for _, stamp in due)
         try:
-            unsettled = run_apart(sync, self._advance) if growth > LONG_SYNC_BYTES else sync.run(self._advance)
+            unsettled = run_apart(sync, due, self._advance) if growth > LONG_SYNC_BYTES else sync.run(self._advance)
         finally:
             self._total = 0
         self._synced = {path: stamp for path, stamp in found.files.items() if path not in unsettled}

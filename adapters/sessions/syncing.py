@@ -31,11 +31,12 @@ class Sync:
     def due(self, query: Callable[..., Sequence[object]]) -> list[tuple[str, Stamp]]:
         """The files to read. One with a problem is among them, since a newer parser may succeed."""
         is_read, known = "SELECT 1 FROM files WHERE hash = ? AND stamp = ? AND problem = ''", self.known or {}
-        return [
+        due = [
             (path, stamp)
             for path, stamp in self.found.files.items()
             if known.get(path) != stamp and not query(is_read, hashed(path), self._label(stamp))
         ]
+        return sorted(due, key=lambda file: ("/agent-" in file[0], file[1][2]))  # Parents before subagents and forks.
 
     def run(self, advance: Callable[[int], None]) -> set[str]:
         """`advance` hears how many bytes are done, and may raise to stop. Gives the files to try again."""
@@ -58,7 +59,6 @@ class Sync:
         from .ingest import Ingest  # The parsers are slow to import.
         from .redact import also_redacting
 
-        due.sort(key=lambda file: ("/agent-" in file[0], file[1][2]))  # Parents before subagents and forks.
         done, unsettled = 0, set()
         ingest = Ingest(db, self.projects, lambda position: advance(done + position))
         with also_redacting(self.context.secrets):

@@ -6,11 +6,12 @@ a warm `open` does. It reaches both through its `trio` attribute, which its own 
 
 import select
 import time
-from collections.abc import Callable
 from types import SimpleNamespace
 
 import pyfuse3
 import trio
+
+from .waiting import Workers
 
 BURST_SECONDS = 0.002  # Other tasks get their turn at least this often.
 LINGER_SECONDS = 0.0003  # A walking reader's next request comes within this.
@@ -34,13 +35,14 @@ class _Turnstile:
             self._waiting.unpark()
 
 
-def enable(is_idle: Callable[[], bool]) -> None:
-    """`is_idle` says that no request is waiting for a worker, so that lingering delays nobody."""
+def enable(workers: Workers) -> None:
+    """It lingers only while no request waits for a worker, so that it delays nobody."""
     burst_ends = 0.0
 
     async def wait_readable(fd: int) -> None:
         nonlocal burst_ends
-        if time.monotonic() > burst_ends or not select.select([fd], [], [], LINGER_SECONDS * is_idle())[0]:
+        if time.monotonic() > burst_ends or not select.select([fd], [], [], LINGER_SECONDS * workers.are_idle())[0]:
+            workers.device = [fd]
             await trio.lowlevel.wait_readable(fd)
             burst_ends = time.monotonic() + BURST_SECONDS
 

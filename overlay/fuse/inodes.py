@@ -60,11 +60,10 @@ class Inode:
 
     def attributes(self) -> EntryAttributes:
         entry, attributes = self.entry, EntryAttributes()
-        is_volatile = isinstance(entry, Leaf) and entry.volatile
-        timeout = 0 if is_volatile else min(entry.scope.time_left(), MAX_TIMEOUT)
+        timeout = min(entry.scope.time_left(), MAX_TIMEOUT)
         attributes.st_ino = self.number
         attributes.st_uid, attributes.st_gid = _UID, _GID
-        attributes.entry_timeout = timeout
+        attributes.entry_timeout = 0 if isinstance(entry, Leaf) and entry.volatile else timeout
         attributes.st_blksize = 128 * 1024
         if entry.is_folder:
             attributes.st_mode = stat.S_IFDIR | 0o755

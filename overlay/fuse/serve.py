@@ -46,7 +46,7 @@ def serve(config: Config, directory: Path, allow_other: bool, owner: int, on_rea
                 "--allow-other also needs user_allow_other in /etc/fuse.conf."
             ) from None
         device = device_at(directory)
-        bursts.enable(operations.workers.are_idle)
+        bursts.enable(operations.workers)
         try:
             with upkeep(tree, lambda: operations.opens):
                 trio.run(_until_stopped, operations, directory, owner, on_ready)

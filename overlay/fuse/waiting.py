@@ -1,12 +1,17 @@
 """Runs the tree's blocking calls off the loop, until they end, time out or lose their reader."""
 
 import errno
+import os
+import select
 import signal
+import threading
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import TypeVar
 
 import trio
+from outcome import Outcome
 from pyfuse3 import FUSEError
 
 from overlay.contract import SourceError
@@ -17,6 +22,7 @@ T = TypeVar("T")
 
 THREADS_PER_SOURCE = 24
 POLL = 0.1
+WATCH_SECONDS = 0.002
 
 # Harmless signals such as SIGCHLD must not fail a read. The kernel shows any fatal one as SIGKILL.
 _STOP_SIGNALS = sum(
@@ -39,8 +45,11 @@ class Workers:
     """Each source has threads of its own, so that one which hangs holds up no other."""
 
     def __init__(self) -> None:
+        self.device: list[int] = []  # The kernel's descriptor, once it is known.
         self._slots: defaultdict[str, trio.Semaphore] = defaultdict(lambda: trio.Semaphore(THREADS_PER_SOURCE))
         self._running = 0
+        self._bell = os.eventfd(0, os.EFD_CLOEXEC)
+        self._handover = threading.Lock()
 
     def are_idle(self) -> bool:
         return not self._running
@@ -49,42 +58,56 @@ class Workers:
         job, done, slots = Job(), trio.Event(), self._slots[entry.lane]
         deadline = trio.current_time() + entry.deadline
         token = trio.lowlevel.current_trio_token()
-        results = []
+        results: list[Outcome[T]] = []
+        is_watched = self.are_idle()  # Then the loop stays for a quick result, which is far cheaper than a task switch.
 
-        def finish(result: object) -> None:
-            results.append(result)
+        def finish() -> None:
             self._running -= 1
             slots.release()
             done.set()
 
-        def deliver(result: object) -> None:
-            try:
-                token.run_sync_soon(finish, result)
-            except trio.RunFinishedError:
-                return
+        def deliver(result: Outcome[T]) -> None:
+            with self._handover, suppress(trio.RunFinishedError):
+                results.append(result)
+                if is_watched:
+                    os.eventfd_write(self._bell, 1)
+                else:
+                    token.run_sync_soon(finish)
 
-        started = False
-        while not done.is_set():
-            with trio.move_on_after(POLL):
-                if not started:
-                    if slots.value:  # With no checkpoint, at which the loop would linger for a request.
-                        slots.acquire_nowait()
-                    else:
-                        await slots.acquire()
-                    trio.lowlevel.start_thread_soon(lambda: job.run(work), deliver)
-                    started, self._running = True, self._running + 1
-                await done.wait()
-                break
-            if is_interrupted(pid):
-                _cancel(job)
-                raise FUSEError(errno.EINTR)
-            if trio.current_time() > deadline:
-                _cancel(job)
-                late = SourceError(f"no answer within {entry.deadline:.0f} s", "See .status, and try again.")
-                entry.scope.stores.errors.record(entry.path, late)
-                raise FUSEError(errno.ETIMEDOUT)
-        value: T = results[0].unwrap()  # type: ignore[attr-defined]
-        return value
+        async def until(event: Callable[[], Awaitable[None]]) -> None:
+            while True:
+                with trio.move_on_after(POLL):
+                    return await event()
+                _give_up_if_due(job, entry, pid, deadline)
+
+        try:
+            slots.acquire_nowait()
+        except trio.WouldBlock:
+            is_watched = False
+            await until(slots.acquire)
+        self._running += 1
+        trio.lowlevel.start_thread_soon(lambda: job.run(work), deliver)
+        if is_watched:
+            select.select([self._bell, *self.device], [], [], WATCH_SECONDS)  # Any other request ends the stay.
+            with self._handover:
+                is_watched = False
+                if results:
+                    os.eventfd_read(self._bell)
+                    finish()
+        if not done.is_set():
+            await until(done.wait)
+        return results[0].unwrap()
+
+
+def _give_up_if_due(job: Job, entry: Entry, pid: int, deadline: float) -> None:
+    if is_interrupted(pid):
+        _cancel(job)
+        raise FUSEError(errno.EINTR)
+    if trio.current_time() > deadline:
+        _cancel(job)
+        late = SourceError(f"no answer within {entry.deadline:.0f} s", "See .status, and try again.")
+        entry.scope.stores.errors.record(entry.path, late)
+        raise FUSEError(errno.ETIMEDOUT)
 
 
 def _cancel(job: Job) -> None:
