@@ -5,7 +5,7 @@ import sqlite3
 import msgspec
 import zstandard
 
-from .journal import Piece
+from .journal import Item
 from .model import Summary
 from .store import SUMMARY
 from .texts import Texts
@@ -35,7 +35,8 @@ class Entry:
             self.key, self.summary, self.state = row[0], SUMMARY.decode(row[1]), zstandard.decompress(row[2])
         else:
             self.key = db.execute("INSERT INTO sessions (identity) VALUES (?)", [identity]).lastrowid
-        self.texts, self.journal = Texts(db, compressor, self.key), Piece()
+        self.texts = Texts(db, compressor, self.key)
+        self.journal: list[Item] = []
         self._places: dict[int, Place] = {}
         self._has_saved_places = bool(row)
 
@@ -69,8 +70,9 @@ class Entry:
         places = [(record, key, at.first, at.last, at.reply) for record, at in self._places.items()]
         db.executemany("REPLACE INTO records VALUES (?, ?, ?, ?, ?)", places)
         self._places, self._has_saved_places = {}, True
-        if piece := self.journal.take():
-            db.execute("INSERT INTO journals (session, zstd) VALUES (?, ?)", (key, self.compressor.compress(piece)))
+        if self.journal:
+            piece, self.journal = self.compressor.compress(msgspec.msgpack.encode(self.journal)), []
+            db.execute("INSERT INTO journals (session, zstd) VALUES (?, ?)", (key, piece))
         links = (one.session, one.parent, one.forked_from, one.shares_with)
         db.execute(
             "UPDATE sessions SET own_id = ?, parent = ?, forked_from = ?, shares_with = ?, messages = ?, ended = ?,"

@@ -55,7 +55,7 @@ class History:
         elif record.id and not self.entry.place_of(key := hashed(record.id)):  # A prompt may follow it.
             self.entry.save_place(key, Place(state.reached + 1, state.reached, state.reply))
         if record.usage and not 0 < state.reply <= state.copied:
-            self.entry.journal.add(Tokens(state.reply, self.summary.model, record.usage))
+            self.entry.journal.append(Tokens(state.reply, self.summary.model, record.usage))
 
     def flush(self) -> bytes:
         self.renderer.flush()
@@ -102,7 +102,7 @@ class History:
         if state.is_copying:
             state.copied = summary.messages
         if place.reply != replies and summary.model and not record.usage:
-            self.entry.journal.add(Tokens(place.reply, summary.model, Usage()))
+            self.entry.journal.append(Tokens(place.reply, summary.model, Usage()))
         return place
 
     def _key_by_content(self, record: Record) -> int:

@@ -1,6 +1,6 @@
 """What SQL needs to know of a session beyond its pages, as a list that only grows. A later item revises an earlier.
 
-The archive holds it in pieces, each a run of MessagePack arrays: the tag, then the fields in this order.
+The archive holds it in pieces, each a MessagePack list of arrays: the tag, then the fields in this order.
 """
 
 from collections.abc import Iterable
@@ -11,8 +11,6 @@ from msgspec.structs import astuple
 
 from .model import Role, Usage
 from .pages import Span
-
-_ARRAY = b"\xdd"  # MessagePack's header, before a length of four bytes.
 
 
 class MessageRow(Struct, array_like=True, tag=0):
@@ -52,24 +50,7 @@ class Tokens(Struct, array_like=True, tag=3):
 
 Item = MessageRow | CallRow | Outcome | Tokens
 
-_ENCODER, _DECODER = msgspec.msgpack.Encoder(), msgspec.msgpack.Decoder(list[Item])
-
-
-class Piece:
-    """Items on their way to the archive."""
-
-    def __init__(self) -> None:
-        self._items, self._count = bytearray(), 0
-
-    def add(self, item: Item) -> None:
-        _ENCODER.encode_into(item, self._items, -1)
-        self._count += 1
-
-    def take(self) -> bytes:
-        """Empty if nothing was added since the last call."""
-        items, count = self._items, self._count
-        self._items, self._count = bytearray(), 0
-        return b"".join([_ARRAY, count.to_bytes(4), items]) if count else b""
+_DECODER = msgspec.msgpack.Decoder(list[Item])
 
 
 class Journal:

@@ -151,7 +151,7 @@ class Renderer:
 
     def _save_message(self) -> None:
         if self.state.message.number:
-            self.entry.journal.add(self.state.message)
+            self.entry.journal.append(self.state.message)
 
     def _add_speech(self, role: Role, part: Text, is_abandoned: bool) -> None:
         text, summary, state = clean(part.text), self.summary, self.state
@@ -173,7 +173,7 @@ class Renderer:
         state.calls += 1
         tool, origin, arguments = word(call.tool), word(call.origin), clean(call.arguments)
         spans = self._write(f"Call {number}.{state.calls}: {tool}", arguments, CODE)
-        self.entry.journal.add(CallRow(number, state.calls, _clean_id(call.id), tool, origin, spans))
+        self.entry.journal.append(CallRow(number, state.calls, _clean_id(call.id), tool, origin, spans))
         gist = excerpt(clean(call.command) if call.command else arguments, 200)
         changes = [path[:4096] for path in clean(call.changes).split("\n")[: _LISTED + 1]] if call.changes else []
         is_echo = not changes and asks_ctxfs(f"{tool} {origin}", arguments)
@@ -198,7 +198,7 @@ class Renderer:
 
     def _note_outcome(self, call: OpenCall, failed: bool) -> None:
         summary = self.summary
-        self.entry.journal.add(Outcome(call.number, call.position, summary.messages, failed))
+        self.entry.journal.append(Outcome(call.number, call.position, summary.messages, failed))
         if failed and call.is_command:
             summary.failures += 1
             summary.failed_commands = [*summary.failed_commands, (summary.messages, call.gist)][-_LISTED:]

@@ -5,7 +5,7 @@ import sqlite3
 import zstandard
 
 from .pages import Page, page_name
-from .store import Kind, digest
+from .store import Kind
 
 _WAITING_BYTES = 2**18
 _SAVE = (
@@ -30,7 +30,9 @@ class Texts:
 
     def flush(self) -> None:
         packed = [(values, len(body), self.compressor.compress(body)) for values, body in self._waiting]
-        self.db.executemany(_SAVE, [(self.session, *values, size, digest(zstd), zstd) for values, size, zstd in packed])
+        self.db.executemany(
+            _SAVE, [(self.session, *values, size, _digest(size, zstd), zstd) for values, size, zstd in packed]
+        )
         self._waiting, self._bytes = [], 0
 
     def _add(self, body: bytes | bytearray, *values: object) -> None:
@@ -38,3 +40,8 @@ class Texts:
         self._bytes += len(body)
         if self._bytes > _WAITING_BYTES:
             self.flush()
+
+
+def _digest(size: int, frame: bytes) -> str:
+    """It tells the versions of one name apart. A frame ends in the checksum of its content."""
+    return f"{size}-{frame[-4:].hex()}"

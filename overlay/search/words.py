@@ -26,10 +26,11 @@ _STEMMER = TextAnalyzerBuilder(Tokenizer.whitespace()).filter(Filter.stemmer("en
 
 def prepared(text: str) -> str:
     """For the analyzer, whose own lower-casing is slower."""
-    text = text.lower()
-    if text.isascii() or not _UNSPACED.search(text.encode().translate(None, _ASCII).decode()):
-        return text
-    return " ".join(_UNSPACED.split(text))
+    if text.isascii():
+        return text.lower()
+    others = (data := text.encode()).translate(None, _ASCII).decode()  # Mostly a few, so they are quick to check.
+    text = data.lower().decode() if others == others.lower() else text.lower()
+    return " ".join(_UNSPACED.split(text)) if _UNSPACED.search(others) else text
 
 
 class Term(NamedTuple):
