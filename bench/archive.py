@@ -93,4 +93,6 @@ def run(folder):
     race(f"{size}, first search after a restart", Contender("ctxfs", mounted, lambda: mount), (rg, None), expected=1)
     race(f"{size}, `ctxfs search`", Contender("ctxfs", search), (rg, None), expected=1)
     with mount:
-        race(f"{size}, `.search/`", Contender("ctxfs", mounted), (rg, 0.1), expected=1, rounds=15)
+        (folder / "page").write_text(f"{NEEDLE}\n")
+        floor = Contender("`grep` on a one-line file", f"grep -c {NEEDLE} {folder}/page")
+        race(f"{size}, `.search/`", Contender("ctxfs", mounted), (floor, None), (rg, 0.1), expected=1, rounds=25)

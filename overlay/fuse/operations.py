@@ -136,8 +136,14 @@ class Operations(pyfuse3.Operations):
         if not (content and node.is_current and (blob := leaf.open_ready(content))):
             content, blob = await self.workers.run(leaf, ctx.pid, leaf.open)
         if not (node.is_current and node.holds(content) and node.size_told):
-            # `sendfile` and `mmap` trust the size that the kernel has. ESTALE makes it look the name up and try again.
+            # `sendfile` and `mmap` trust the size that the kernel has. Bytes that we hand over extend it from 0.
+            # Otherwise ESTALE makes it look the name up and try again.
+            is_blank = node.content is None
             settled = self.inodes.settle(node, leaf, content, ctx.pid, HOLD_FOR_RETRY)
+            if settled is node and is_blank and blob.data:
+                with suppress(OSError):
+                    pyfuse3.notify_store(node.number, 0, blob.data)
+                    node.size_told = True
             if settled is not node or not (node.size_told or is_retry):
                 blob.close()
                 raise FUSEError(errno.ESTALE)
