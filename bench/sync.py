@@ -61,7 +61,7 @@ def run(folder):
             f"First sync of {COUNT:,} records",
             Contender("ctxfs", python(sys.executable, CTXFS, config), lambda: without(cache)),
             (Contender("a bare httpx loop", python(sys.executable, BARE_LOOP, url)), 1.5),
-            (Contender("dlt's `rest_api` into DuckDB", dlt, lambda: without(loaded)), 0.5),
+            (Contender("dlt's `rest_api` into DuckDB", dlt, lambda: without(loaded), rounds=3), 0.5),
             expected=COUNT,
-            rounds=3,
+            rounds=11,
         )
