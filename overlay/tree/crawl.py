@@ -10,7 +10,9 @@ from overlay.contract import Directory, SourceError, check_cancelled, plural, vi
 from overlay.contract.cancel import Cancelled, Job
 from overlay.contract.chunks import closing_chunks
 from overlay.contract.datafiles import is_data
-from overlay.search.index import Commit, Index, Writer
+from overlay.search.commit import Commit
+from overlay.search.index import Index
+from overlay.search.writer import Writer
 
 from .entry import Entry
 from .errors import explain
@@ -62,7 +64,7 @@ class Crawler:
 
     def request(self) -> threading.Event:
         """Set once the index holds what the source had at this call."""
-        if (root := self.feed.settled_root()) and self._holds(root):
+        if not self.failure and (root := self.feed.settled_root()) and self._holds(root):
             return _DONE
         with self._lock:
             done = self._waiting = self._waiting or threading.Event()

@@ -25,7 +25,8 @@ from .work import Work, WorkFile
 from .work.lines import remark as remark_on
 
 if TYPE_CHECKING:
-    from overlay.search.index import Found, Hit
+    from overlay.search.commit import Hit
+    from overlay.search.index import Found
     from overlay.search.words import Term
 
     from .crawl import Crawler

@@ -57,7 +57,7 @@ def test_kill_9_during_a_sync_shows_no_half_and_a_second_mount_takes_over(tmp_pa
     ("module", "method", "interval"),
     [
         ("overlay_adapters.sessions.ingest", "Ingest._save_file", "_COMMIT_SECONDS"),
-        ("overlay.search.index", "Writer.add", "COMMIT_SECONDS"),
+        ("overlay.search.writer", "Writer.add", "COMMIT_SECONDS"),
     ],
     ids=["ingest", "index"],
 )

@@ -89,7 +89,7 @@ def test_a_search_during_the_first_sync_finds_what_is_archived_so_far(archive, m
     go_on = threading.Event()
     monkeypatch.setattr(ingest.Ingest, "update", update)
     monkeypatch.setattr(ingest, "_COMMIT_SECONDS", 0)
-    monkeypatch.setattr("overlay.search.index.COMMIT_CHARACTERS", 0)
+    monkeypatch.setattr("overlay.search.writer.COMMIT_CHARACTERS", 0)
     for module in feed, searches:
         monkeypatch.setattr(module, "PATIENCE", 0.1)
     archive.append(user("zebra", sessionId="a"), name="first.jsonl")
