@@ -7,8 +7,9 @@ import msgspec
 from .entry import Entry, Place
 from .journal import Tokens
 from .model import Call, Image, Part, Record, Result, Usage
+from .names import excerpt
 from .redact import clean
-from .render import Renderer, RenderState, excerpt, word
+from .render import Renderer, RenderState, word
 from .store import digest, hashed
 
 _UNIQUE_ID = 32  # Characters. A shorter id may be in two sessions by chance.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from overlay.contract import Detail, Directory, Example, Node, plural, visible
 
-from .render import excerpt
+from .names import excerpt
 from .session import Folder, Session, Shelf, chronology
 
 _NAMED_PROBLEMS = 10

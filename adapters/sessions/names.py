@@ -1,4 +1,4 @@
-"""The names that projects and sessions ask for. The store settles clashes, once."""
+"""The names and titles that projects and sessions ask for. The store settles clashes, once."""
 
 import re
 from datetime import UTC, datetime
@@ -21,3 +21,8 @@ def month(started: float | None) -> str:
 
 def day(time: float) -> str:
     return datetime.fromtimestamp(time, UTC).date().isoformat()
+
+
+def excerpt(text: str, length: int = 400) -> str:
+    line = " ".join(text[: length * 2].split())
+    return line if len(line) <= length and len(text) <= length * 2 else line[:length] + "…"

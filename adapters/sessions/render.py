@@ -12,6 +12,7 @@ from .echoes import ECHO, asks_ctxfs, is_ours
 from .entry import Entry
 from .journal import CallRow, MessageRow, Outcome
 from .model import Call, Image, Message, Record, Result, Role, Text, Thinking
+from .names import excerpt
 from .pages import CODE, QUOTE, Page, Pager, Span
 from .redact import clean, redact
 from .store import Kind, hashed
@@ -50,11 +51,6 @@ class RenderState(Struct):
     open_calls: dict[int, OpenCall] = {}
     prompts: list[int] = []  # The numbers of the messages that a person typed.
     awaits_request: bool = False  # What a fork copied is not what sets it apart.
-
-
-def excerpt(text: str, length: int = 400) -> str:
-    line = " ".join(text[: length * 2].split())
-    return line if len(line) <= length and len(text) <= length * 2 else line[:length] + "…"
 
 
 @lru_cache(256)

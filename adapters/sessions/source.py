@@ -17,15 +17,13 @@ from overlay.contract import (
     plural,
 )
 
-from .apart import run_apart
 from .discovery import Finder, Found, Stamp
 from .forgetting import erase
 from .layout import Archive
 from .locating import addresses, session_at, sessions_with_id
 from .projects import Projects
 from .session import Shelf
-from .store import hashed
-from .syncing import NO_LONGER_LIVE, Sync, archive_of
+from .store import NO_LONGER_LIVE, archive_of, hashed
 from .tables import tables_of
 
 LONG_SYNC_BYTES = 32 * 2**20
@@ -122,6 +120,9 @@ class SessionsSource(Source):
         return Shelf(self.store, f"untrusted/{self.context.name}", salt, frozenset(names))
 
     def _sync(self, found: Found, started: float) -> None:
+        from .apart import run_apart  # A command that reads no session need not import these.
+        from .syncing import Sync
+
         sync = Sync(self.context, self.projects, self.finder.paths, found, self._synced, started)
         due, known = sync.due(self.store.query if self.store.exists() else lambda *_: ()), self._synced or {}
         growth = sum(stamp[0] - known.get(path, (0,))[0] for path, stamp in due)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import msgspec
 import zstandard
 
-from overlay.contract import SourceError
+from overlay.contract import Context, SourceError
 
 from .journal import Journal
 from .model import Summary
@@ -62,6 +62,7 @@ PRAGMA user_version = {FORMAT};
 COMMIT;
 """
 TABLES_BY_SESSION = ("states", "records", "occurrences", "texts", "journals")
+NO_LONGER_LIVE = "SELECT key FROM sessions WHERE live_until > 0 AND live_until < ?"
 SUMMARY = msgspec.msgpack.Decoder(Summary)
 _HASHER = hashlib.blake2b(digest_size=8)
 
@@ -192,3 +193,7 @@ class Store:
                 "Check the free disk space. Keep the file, which may hold the only copy of old sessions: "
                 "if it is damaged, restore a backup or use the .recover command of sqlite3.",
             ) from error
+
+
+def archive_of(context: Context) -> Store:
+    return Store(context.data_dir / "sessions.sqlite")

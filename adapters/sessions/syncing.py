@@ -10,13 +10,7 @@ from .discovery import Found, Stamp
 from .entry import mark_changed
 from .placing import place_sessions
 from .projects import Projects
-from .store import Store, hashed
-
-NO_LONGER_LIVE = "SELECT key FROM sessions WHERE live_until > 0 AND live_until < ?"
-
-
-def archive_of(context: Context) -> Store:
-    return Store(context.data_dir / "sessions.sqlite")
+from .store import NO_LONGER_LIVE, archive_of, hashed
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """`init`, `doctor` and `hook`."""
 
+import gc
 import os
 from importlib import import_module
 from pathlib import Path
@@ -85,6 +86,7 @@ def hook(config: Path) -> None:
     \b
     echo '{"hook_event_name": "SessionStart"}' | ctxfs hook
     """
+    gc.disable()  # It would only go through what the imports make.
     from overlay.setup.hook import serve
 
     serve(config)

@@ -15,7 +15,6 @@ from .packing import unpacked_name
 from .parquet import Parquet
 from .records import Records
 from .titles import MAX_TITLE, text_title
-from .workbook import sheets_of
 
 HEAD = 4096
 COUNT_LIMIT = 256 * 2**20
@@ -106,7 +105,11 @@ def _suffix(file: LocalFile) -> str:
 
 @lru_cache(4096)
 def _contents(file: LocalFile) -> Mapping[str, Content]:
-    return sheets_of(file) if _suffix(file) in _WORKBOOKS else {"": _FORMATS[_suffix(file)](file)}
+    if _suffix(file) not in _WORKBOOKS:
+        return {"": _FORMATS[_suffix(file)](file)}
+    from .workbook import sheets_of  # Its XML parser is slow to import.
+
+    return sheets_of(file)
 
 
 @lru_cache(32_768)
