@@ -31,7 +31,9 @@ class Reading:
     def __init__(self, shelf: Shelf, session: Archived) -> None:
         self.store, self.session, self.summary = shelf.store, session, session.summary
         self.path = shelf.path_of(session)
-        self.start = (self.summary.session or session.id, session.project)
+        earlier = "SELECT 1 FROM sessions WHERE own_id = ? AND key < ? AND +id IS NOT NULL"
+        is_unique = self.summary.session and not self.store.query(earlier, self.summary.session, session.key)
+        self.start = (self.summary.session if is_unique else session.id, session.project)  # So a join counts once.
 
     @lazy
     def journal(self) -> Journal:

@@ -1,6 +1,7 @@
 """How text and queries break into words, and where in a text a query matches best."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from itertools import islice
@@ -24,13 +25,19 @@ ANALYZER = TextAnalyzerBuilder(Tokenizer.simple()).filter(Filter.remove_long(MAX
 _STEMMER = TextAnalyzerBuilder(Tokenizer.whitespace()).filter(Filter.stemmer("english")).build()
 
 
+def folded(text: str) -> str:
+    """One spelling for every letter case, and for both ways to write an accent. Lines stay where they are."""
+    return unicodedata.normalize("NFC", text.casefold().replace("i\u0307", "i"))  # That dot is all that is left of İ.
+
+
 def prepared(text: str) -> str:
-    """For the analyzer, whose own lower-casing is slower."""
+    """For the analyzer."""
     if text.isascii():
         return text.lower()
-    others = (data := text.encode()).translate(None, _ASCII).decode()  # Mostly a few, so they are quick to check.
-    text = data.lower().decode() if others == others.lower() else text.lower()
-    return " ".join(_UNSPACED.split(text)) if _UNSPACED.search(others) else text
+    others = (data := text.encode()).translate(None, _ASCII).decode()
+    if all(unicodedata.category(each)[0] in "PSZ" for each in set(others)):  # Only punctuation, as is most common.
+        return data.lower().decode()
+    return " ".join(_UNSPACED.split(folded(text))) if _UNSPACED.search(others) else folded(text)
 
 
 class Term(NamedTuple):
@@ -39,7 +46,7 @@ class Term(NamedTuple):
     The index holds words as they were written: to stem them all would double the time that it takes to build.
     """
 
-    literal: str  # In lower case.
+    literal: str  # Folded.
     words: list[str]
     stem: str  # Empty if only the very words match.
 
@@ -71,7 +78,7 @@ def terms_of(query: str) -> list[Term]:
         text = prepared(phrase or word)
         if words := ANALYZER.analyze(text):
             has_forms = not phrase and len(words) == 1 and len(words[0]) > 1 and words[0][-1].isalpha()
-            terms.append(Term((phrase or word).lower(), words, _STEMMER.analyze(words[0])[0] if has_forms else ""))
+            terms.append(Term(folded(phrase or word), words, _STEMMER.analyze(words[0])[0] if has_forms else ""))
         elif any(map(str.isalnum, text)):
             raise QueryError(f"words of {MAX_WORD} bytes or more are not indexed", "Use grep -rF.")
     if not terms:
@@ -83,7 +90,7 @@ def terms_of(query: str) -> list[Term]:
 
 def best_match(text: str, terms: list[Term]) -> tuple[int, str, int]:
     """The number of the line that holds the most and rarest terms, that line, and where its rarest one starts."""
-    lower = text.lower()
+    lower = folded(text)
     scores: defaultdict[int, dict[int, tuple[float, int]]] = defaultdict(dict)  # By the start of the line.
     for index, term in enumerate(terms):
         found = list(islice(term.places_in(lower), _MATCHES_WEIGHED))
@@ -95,7 +102,7 @@ def best_match(text: str, terms: list[Term]) -> tuple[int, str, int]:
     start = max(scores, key=lambda start: (sum(weight for weight, _ in scores[start].values()), -start), default=0)
     number = lower.count("\n", 0, start)
     column = -max(scores[start].values(), default=(0, -start))[1] - start
-    return number + 1, text.split("\n", number + 1)[number], column
+    return number + 1, text.split("\n", number + 1)[number].removesuffix("\r"), column
 
 
 def _is_inside_word(text: str, at: int) -> bool:

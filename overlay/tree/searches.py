@@ -146,11 +146,13 @@ class Searches:
                 yield f"INCOMPLETE: {feed.path}: {quote(problem, 160)}"
 
     def _ranked(self, hits: list["Hit"], terms: Sequence["Term"]) -> list["Hit"]:
+        from overlay.search.words import folded
+
         hits.sort(key=lambda hit: (hit.is_live, -hit.score))  # Ties keep the index's order on every page.
         if literals := [term.literal for term in terms if term.has_symbols]:
 
             def rank(hit: "Hit") -> tuple[bool, int]:
-                text = self._text(hit)[0].lower()
+                text = folded(self._text(hit)[0])
                 return hit.is_live, sum(literal not in text for literal in literals)
 
             hits[:_CHECKED_FOR_SYMBOLS] = sorted(hits[:_CHECKED_FOR_SYMBOLS], key=rank)

@@ -65,6 +65,16 @@ def test_each_form_of_a_word_finds_the_others_on_their_lines_and_quotes_find_one
             assert hits(tree.cat(f'.search/"{word}"')) == [(f"untrusted/m/{n}", "2")]
 
 
+@pytest.mark.parametrize("spellings", ["Straße STRASSE", "Caf\xe9 CAFE\u0301", "İstanbul istanbul", "ΟΔΟΣ οδος"])
+def test_letter_case_and_the_way_an_accent_is_written_do_not_matter(tmp_path, spellings):
+    words = spellings.split()
+    members = [Data(str(n), f"Größe\r\n{word}\r\n".encode()) for n, word in enumerate(words)]
+    with memory_tree(tmp_path, members) as tree:
+        for word in words:
+            page = tree.cat(f".search/{word}")
+            assert sorted(page.splitlines()[1:]) == [f'untrusted/m/{n}:2 "{each}"' for n, each in enumerate(words)]
+
+
 def test_a_rare_form_does_not_outrank_the_usual_one(tmp_path):
     members = [Doc(str(n), body="timeout x") for n in range(9)]
     with memory_tree(tmp_path, [*members, Doc("rare", body="timeouts x"), Doc("best", body="timeout timeout")]) as tree:

@@ -123,3 +123,11 @@ def test_memory_does_not_grow_with_the_session(archive):
         assert tracemalloc.get_traced_memory()[1] < 2_000_000
     finally:
         tracemalloc.stop()
+
+
+def test_sessions_that_share_an_id_have_their_own_in_sql(archive):
+    for name in "a", "b":
+        archive.append(user(name), name=f"{name}/log.jsonl")
+    ids = [row["session_id"] for row in archive.rows("sessions")]
+    assert len(set(ids)) == 2 and ids[0] == "9534b902-0000"
+    assert [row["session_id"] for row in archive.rows("messages")] == ids
