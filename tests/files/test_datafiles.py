@@ -10,7 +10,7 @@ from decimal import Decimal
 
 import pytest
 import zstandard
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from overlay.contract import QueryError
@@ -236,6 +236,8 @@ words = st.text(st.sampled_from("xé,;|\t\"'\n\r %\\"), max_size=8).map("w{}".fo
 
 
 @given(st.lists(st.tuples(st.integers(), words, words), min_size=1, max_size=8), st.sampled_from(",;\t|"))
+@example([(1, "w = 1;\nb = 2;\nc = 3;\nd = 4;", "w")], ",")
+@example([(0, "w\t\r\t;", "w\r\t;")], ",")
 def test_any_written_table_reads_back(tmp_path_factory, rows, separator):
     text = io.StringIO()
     csv.writer(text, delimiter=separator).writerows([("n", "a", "b"), *rows])

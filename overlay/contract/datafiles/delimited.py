@@ -90,11 +90,16 @@ class Delimited(Grid):
 
 
 def _score(lines: list[str], separator: str) -> float:
-    """Higher the more rows it cuts, and the more evenly. 0 if it is only part of the values in one column."""
+    """Higher the more lines it cuts, and the more evenly. 0 if it is only part of the values in one column."""
     rows: list[Row] = []
+    widths, done = Counter[int](), 0
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     with suppress(csv.Error):
-        rows.extend(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-    widths = Counter(len(row) for row in rows if len(row) > 1)
+        for row in reader:
+            rows.append(row)
+            if len(row) > 1:  # By lines, or the lines within a quoted cell would outvote the rows.
+                widths[len(row)] += reader.line_num - done
+            done = reader.line_num
     if not widths:
         return 0
     width = max(widths, key=lambda width: (widths[width], width))
