@@ -234,13 +234,13 @@ class Mirror:
     def _lines(self, copy: Copy, clause: str, *values: object) -> tuple[list[bytes], bytes]:
         """With the last one's place."""
         found = self._select(copy, "line, crc, place", clause, *values)
-        with self._reading():
+        with self._deleting_if_damaged():
             return [checked(line, crc) for line, crc, _ in found], found[-1][2] if found else b""
 
     def _select(self, copy: Copy, what: str, clause: str, *values: object) -> list[Any]:
         query = f"SELECT {what} FROM {table_of(copy.resource)} WHERE {_visible(copy.generation)} AND {clause}"
         lead = "SELECT total(generation) - ? FROM states WHERE resource = ?"
-        with self._reading():
+        with self._deleting_if_damaged(), self._using():
             try:
                 if self.audited.get(copy.resource) != copy.version:
                     audit(self.db, copy)
@@ -275,11 +275,10 @@ class Mirror:
                 self._mapped = now
 
     @contextmanager
-    def _reading(self) -> Iterator[None]:
-        """A damaged file is deleted, so that whichever process loads the source next makes a new one."""
+    def _deleting_if_damaged(self) -> Iterator[None]:
+        """So that whichever process loads the source next makes a new one."""
         try:
-            with self._using():
-                yield
+            yield
         except Damaged:
             with suppress(OSError):
                 if self.path.stat().st_ino == self.inode:

@@ -117,11 +117,11 @@ class History:
         if not place or place.last >= self.summary.messages:
             return
         prompts = self.state.render.prompts
-        for first in prompts[(after := bisect_right(prompts, place.last)) : after + 1]:
+        if (after := bisect_right(prompts, place.last)) < len(prompts):
             resumed = place.last  # It may be on a branch that was abandoned, and now goes on.
             ranges = [(resumed + 1 if low <= resumed <= high else low, high) for low, high in self.summary.abandoned]
             self.summary.abandoned = [(low, high) for low, high in ranges if low <= high]
-            self._abandon(first, self.summary.messages)
+            self._abandon(prompts[after], self.summary.messages)
 
     def _abandon(self, first: int, last: int) -> None:
         if first > last:

@@ -107,7 +107,7 @@ def digest(data: bytes | bytearray) -> str:
 
 
 def hashed(text: str) -> int:
-    hasher = _HASHER.copy()  # Twice as quick as a new one.
+    hasher = _HASHER.copy()  # Quicker than making one.
     hasher.update(text.encode(errors="surrogatepass"))
     return int.from_bytes(hasher.digest(), signed=True)
 

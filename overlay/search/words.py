@@ -43,7 +43,7 @@ def prepared(text: str) -> str:
 class Term(NamedTuple):
     """A word, a phrase in quotes, or something such as `src/a_b.py`, whose words must be in that order.
 
-    The index holds words as they were written: to stem them all would double the time that it takes to build.
+    The index holds words as they were written: to stem them all would double tantivy's work.
     """
 
     literal: str  # Folded.

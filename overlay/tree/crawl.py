@@ -64,7 +64,8 @@ class Crawler:
 
     def request(self) -> threading.Event:
         """Set once the index holds what the source had at this call."""
-        if not self.failure and (root := self.feed.settled_root()) and self._holds(root):
+        was_whole = self._indexed[0] and not self.failure  # Asked first, since the root of `work/` costs a walk.
+        if was_whole and (root := self.feed.settled_root()) and self._holds(root):
             return _DONE
         with self._lock:
             done = self._waiting = self._waiting or threading.Event()
