@@ -7,23 +7,8 @@ import zstandard
 
 from .journal import Item
 from .model import Summary
-from .store import SUMMARY
+from .store import SUMMARY, mark_changed
 from .texts import Texts
-
-
-class Place(msgspec.Struct, gc=False):
-    """Where a record's messages are. For a record with none, `first` is past `last`."""
-
-    first: int
-    last: int
-    reply: int  # The latest reply up to here.
-
-
-def mark_changed(db: sqlite3.Connection, key: int = 0) -> None:
-    """Give the archive, this session and those above it a new revision."""
-    [(revision,)] = db.execute("UPDATE archive SET revision = revision + 1 RETURNING revision")
-    while key:
-        [(key,)] = db.execute("UPDATE sessions SET revision = ? WHERE key = ? RETURNING under", [revision, key])
 
 
 class Entry:
@@ -37,23 +22,6 @@ class Entry:
             self.key = db.execute("INSERT INTO sessions (identity) VALUES (?)", [identity]).lastrowid
         self.texts = Texts(db, compressor, self.key)
         self.journal: list[Item] = []
-        self._places: dict[int, Place] = {}
-        self._has_saved_places = bool(row)
-
-    def place_of(self, record: int, session: int = 0) -> Place | None:
-        if not session and (not self._has_saved_places or record in self._places):
-            return self._places.get(record)
-        query = "SELECT first, last, reply FROM records WHERE hash = ? AND session = ?"
-        row = self.db.execute(query, (record, session or self.key)).fetchone()
-        return Place(*row) if row else None
-
-    def save_place(self, record: int, place: Place) -> None:
-        self._places[record] = place
-
-    def other_holder(self, record: int) -> int:
-        """The key of the first other session that has this record, or 0."""
-        query = "SELECT min(session) FROM records WHERE hash = ? AND session != ?"
-        return self.db.execute(query, (record, self.key)).fetchone()[0] or 0
 
     def count_occurrence(self, file: int, content: int) -> int:
         query = (
@@ -67,9 +35,6 @@ class Entry:
     def save(self, state: bytes, origin: str, version: str, live_until: float) -> None:
         db, key, one = self.db, self.key, self.summary
         self.texts.flush()
-        places = [(record, key, at.first, at.last, at.reply) for record, at in self._places.items()]
-        db.executemany("REPLACE INTO records VALUES (?, ?, ?, ?, ?)", places)
-        self._places, self._has_saved_places = {}, True
         if self.journal:
             piece, self.journal = self.compressor.compress(msgspec.msgpack.encode(self.journal)), []
             db.execute("INSERT INTO journals (session, zstd) VALUES (?, ?)", (key, piece))

@@ -6,8 +6,7 @@ from collections.abc import Iterable
 
 from overlay.contract import SourceError
 
-from .entry import mark_changed
-from .store import TABLES_BY_SESSION, hashed
+from .store import TABLES_BY_SESSION, hashed, mark_changed
 
 _DISTINCTIVE = re.compile(r"(?=.*\d).{7,}")  # An id such as "main" may belong to a later session too.
 

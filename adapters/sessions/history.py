@@ -4,10 +4,11 @@ from bisect import bisect_right
 
 import msgspec
 
-from .entry import Entry, Place
+from .entry import Entry
 from .journal import Tokens
 from .model import Call, Image, Part, Record, Result, Usage
 from .names import excerpt
+from .places import Place, Places
 from .redact import clean
 from .render import Renderer, RenderState, word
 from .store import digest, hashed
@@ -36,8 +37,9 @@ def _content(part: Part) -> str:
 
 
 class History:
-    def __init__(self, entry: Entry, file: int, *, is_resumed: bool) -> None:
+    def __init__(self, entry: Entry, places: Places, file: int, *, is_resumed: bool) -> None:
         self.entry, self.file, self.summary = entry, file, entry.summary
+        self.places, self.key = places, entry.key
         self.state = msgspec.msgpack.decode(entry.state, type=State) if entry.state else State()
         self.renderer = Renderer(self.state.render, entry)
         self.messages_before = self.summary.messages
@@ -49,12 +51,12 @@ class History:
     def add(self, record: Record) -> None:
         state = self.state
         self._describe(record)
-        if record.rewinds_to and (start := self.entry.place_of(hashed(record.rewinds_to))):
+        if record.rewinds_to and (start := self.places.find(self.key, hashed(record.rewinds_to))):
             self._abandon(start.first, state.reached)
         if record.messages:
             self._add_messages(record)
-        elif record.id and not self.entry.place_of(key := hashed(record.id)):  # A prompt may follow it.
-            self.entry.save_place(key, Place(state.reached + 1, state.reached, state.reply))
+        elif record.id and not self.places.find(self.key, key := hashed(record.id)):  # A prompt may follow it.
+            self.places.add(self.key, key, Place(state.reached + 1, state.reached, state.reply))
         if record.usage and not 0 < state.reply <= state.copied:
             self.entry.journal.append(Tokens(state.reply, self.summary.model, record.usage))
 
@@ -79,7 +81,7 @@ class History:
 
     def _add_messages(self, record: Record) -> None:
         key = hashed(record.id) if record.id else self._key_by_content(record)
-        place = self.entry.place_of(key)
+        place = self.places.find(self.key, key)
         if not place or place.first > place.last:
             place = self._add_new(record, key)
         if place.last >= self.state.reached:
@@ -91,15 +93,15 @@ class History:
     def _add_new(self, record: Record, key: int) -> Place:
         summary, state, render = self.summary, self.state, self.state.render
         if not summary.messages and len(record.id) >= _UNIQUE_ID:
-            summary.shares_with = self.entry.other_holder(key)
+            summary.shares_with = self.places.other_holder(self.key, key)
             state.is_copying = summary.shares_with > 0
-        elif state.is_copying and record.id and not self.entry.place_of(key, summary.shares_with):
+        elif state.is_copying and record.id and not self.places.find(summary.shares_with, key):
             state.is_copying, render.awaits_request = False, True
         if record.follows:
             self._branch_from(record.follows)
         replies = render.last_reply_number
         place = Place(self.renderer.add(record), summary.messages, render.last_reply_number)
-        self.entry.save_place(key, place)
+        self.places.add(self.key, key, place)
         if state.is_copying:
             state.copied = summary.messages
         if place.reply != replies and summary.model and not record.usage:
@@ -113,7 +115,7 @@ class History:
 
     def _branch_from(self, record_id: str) -> None:
         """Parallel calls and hooks fork the tree of records too. Only a prompt that is passed over shows a rewind."""
-        place = self.entry.place_of(hashed(record_id))
+        place = self.places.find(self.key, hashed(record_id))
         if not place or place.last >= self.summary.messages:
             return
         prompts = self.state.render.prompts

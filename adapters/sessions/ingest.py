@@ -13,21 +13,24 @@ import msgspec
 import zstandard
 
 from .discovery import Stamp
-from .entry import Entry, mark_changed
+from .entry import Entry
 from .formats import LOGS
 from .formats.gemini import GeminiDocument
 from .formats.kinds import Bundle, Bundled, Log, Unreadable
 from .history import History
 from .logs import BAD_CONTENT, HEAD_RECORDS, Checkpoint, fingerprint, head_of, only_grew, read_batch
 from .model import Record
+from .places import Places
 from .placing import place_sessions
 from .projects import Projects
 from .recognition import open_log, recognise
 from .redact import clean
-from .store import hashed
+from .store import hashed, mark_changed
 
 LIVE_SECONDS = 300
 _COMMIT_SECONDS = 0.5
+# Passing over short matches saves a seventh of the time, and costs 3% in size.
+_COMPRESSION = zstandard.ZstdCompressionParameters(compression_level=1, min_match=7, write_checksum=True)
 _UNIQUE_NAME = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|^agent-[0-9a-f]{16}")
 _FAULTS = (Unreadable, OSError, zstandard.ZstdError, zipfile.BadZipFile, *BAD_CONTENT)
 
@@ -36,7 +39,7 @@ class Ingest:
     def __init__(self, db: sqlite3.Connection, projects: Projects, advance: Callable[[int], None]) -> None:
         """`advance` hears how far into a file the work is. It may raise to stop it."""
         self.db, self.projects, self.advance = db, projects, advance
-        self.compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
+        self.compressor, self.places = zstandard.ZstdCompressor(compression_params=_COMPRESSION), Places(db)
         self.forgotten = {row[0] for row in db.execute("SELECT hash FROM forgotten")}
         self._committed = time.monotonic()
 
@@ -74,7 +77,7 @@ class Ingest:
             preamble = parser.preamble()
             if at.offset:
                 file.seek(at.offset)
-            history = History(Entry(self.db, self.compressor, identity), hashed(str(path)), is_resumed=at.offset > 0)
+            history = self._history(identity, path, is_resumed=at.offset > 0)
             while True:
                 try:
                     history.add(preamble)
@@ -111,7 +114,7 @@ class Ingest:
         head = list(islice(records, HEAD_RECORDS if self.forgotten or self.projects.patterns else 0))
         if not self._admits(identity, head):
             return
-        history = History(Entry(self.db, self.compressor, identity), hashed(str(path)), is_resumed=False)
+        history = self._history(identity, path, is_resumed=False)
         try:
             for record in chain(head, records):
                 history.add(record)
@@ -120,6 +123,9 @@ class Ingest:
             raise
         finally:
             self._save(history, path, version, written)
+
+    def _history(self, identity: int, path: Path, *, is_resumed: bool) -> History:
+        return History(Entry(self.db, self.compressor, identity), self.places, hashed(str(path)), is_resumed=is_resumed)
 
     def _admits(self, identity: int, head: Sequence[Record]) -> bool:
         cwd, own_id, parent = (
@@ -147,6 +153,7 @@ class Ingest:
         """The rows agree with the checkpoints here, so readers may see them."""
         if position or time.monotonic() - self._committed > _COMMIT_SECONDS:
             place_sessions(self.db, is_last_call=False)
+            self.places.flush()
             self.db.commit()
             self._committed = time.monotonic()
         self.advance(position)

@@ -3,9 +3,8 @@
 import sqlite3
 from pathlib import PurePath
 
-from .entry import mark_changed
 from .names import month, project_name, session_id
-from .store import SUMMARY, digest
+from .store import SUMMARY, digest, mark_changed
 
 _MAX_DEPTH = 8  # A deeper subagent is listed as a session of its own, which keeps paths short.
 

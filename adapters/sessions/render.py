@@ -68,13 +68,16 @@ def _clean_id(id: str) -> str:
     return id if _PLAIN_ID.fullmatch(id) else clean(id)[:200]
 
 
-def _moment(text: str) -> datetime | None:
+def _moment(text: str) -> tuple[float, str] | None:
+    """In seconds since 1970, and spelled as `2026-05-23T10:00:00…` in UTC."""
     try:
         moment = datetime.fromisoformat(text)
-        moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+        if moment.tzinfo is not UTC or text[4:17:3] != "--T::":
+            moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+            text = moment.isoformat()
     except (ValueError, OverflowError):
         return None
-    return moment if 1970 < moment.year < 2200 else None
+    return (moment.timestamp(), text) if 1970 < moment.year < 2200 else None
 
 
 class Renderer:
@@ -82,17 +85,18 @@ class Renderer:
         self.state, self.entry, self.summary = state, entry, entry.summary
         self.pager = Pager(state.page, entry.texts.add_page)
         self.record_id = ""
-        self.moment: datetime | None = None
+        self.time = ""  # The record's, as `_moment` spells it.
         self.answer = ""  # The latest. Only that one is worth an excerpt.
 
     def add(self, record: Record) -> int:
         """Gives the number of the first message that the record is part of."""
         summary, first = self.summary, 0
-        self.record_id, self.moment = record.id, _moment(record.time)
-        if self.moment:
-            self.pager.time = self.moment.timestamp()
-            summary.started = summary.started or self.pager.time
-            summary.ended = max(summary.ended or 0, self.pager.time)
+        self.record_id, self.time = record.id, ""
+        if moment := _moment(record.time):
+            seconds, self.time = moment
+            self.pager.time = seconds
+            if not summary.ended or seconds > summary.ended:
+                summary.started, summary.ended = summary.started or seconds, seconds
         for message in record.messages:
             self._add_message(message, record.is_abandoned)
             first = first or summary.messages
@@ -132,7 +136,7 @@ class Renderer:
         state, number = self.state, self.summary.messages + 1
         state.speaker, state.reply, state.calls, state.images = speaker, reply, 0, 0
         state.message = MessageRow(
-            number, _clean_id(self.record_id), role, kind, self.pager.time if self.moment else None
+            number, _clean_id(self.record_id), role, kind, self.pager.time if self.time else None
         )
         if role is Role.ASSISTANT:
             if reply and reply == state.last_reply:
@@ -141,7 +145,7 @@ class Renderer:
                 state.last_reply, state.last_reply_number = reply, number
         elif role is Role.USER:
             state.prompts.append(number)
-        time = f" · {self.moment.isoformat(' ')[:19]}Z" if self.moment else ""
+        time = self.time and f" · {self.time[:10]} {self.time[11:19]}Z"
         state.heading = f"## [{number}] {speaker}{time}"
         self.summary.messages = number
 

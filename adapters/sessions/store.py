@@ -112,6 +112,13 @@ def hashed(text: str) -> int:
     return int.from_bytes(hasher.digest(), signed=True)
 
 
+def mark_changed(db: sqlite3.Connection, key: int = 0) -> None:
+    """Give the archive, this session and those above it a new revision."""
+    [(revision,)] = db.execute("UPDATE archive SET revision = revision + 1 RETURNING revision")
+    while key:
+        [(key,)] = db.execute("UPDATE sessions SET revision = ? WHERE key = ? RETURNING under", [revision, key])
+
+
 class Store:
     def __init__(self, path: Path) -> None:
         self.path = path

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from overlay.contract import Context
 
 from .discovery import Found, Stamp
-from .entry import mark_changed
 from .placing import place_sessions
 from .projects import Projects
-from .store import NO_LONGER_LIVE, archive_of, hashed
+from .store import NO_LONGER_LIVE, archive_of, hashed, mark_changed
 
 
 @dataclass
@@ -60,6 +59,7 @@ class Sync:
                 if not ingest.update(path, stamp, self._label(stamp), path in self.paths):
                     unsettled.add(path)
                 done += stamp[0]
+        ingest.places.flush()
         return unsettled
 
     def _label(self, stamp: Stamp) -> str:

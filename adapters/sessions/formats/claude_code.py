@@ -33,16 +33,23 @@ _INJECTED = re.compile(
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SPILL = re.compile(r"\s*(?:<persisted-output>\s*)?(?:Output too large .*?)?Full output saved to: (.+)")
 _SPILL_BYTES = 64 * 2**20
-_TOKENS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 Content = str | list[dict[str, Any]]
+NoObject = list[Any] | str | float | bool | None
+
+
+class _Usage(msgspec.Struct):
+    input_tokens: Any = None
+    output_tokens: Any = None
+    cache_read_input_tokens: Any = None
+    cache_creation_input_tokens: Any = None
 
 
 class _Body(msgspec.Struct):
     id: str | None = None
     content: Content | None = None
     model: Any = None
-    usage: Any = None
+    usage: _Usage | NoObject = None
 
 
 class _Outcome(msgspec.Struct, rename="camel"):
@@ -64,7 +71,7 @@ class _Line(msgspec.Struct, rename="camel"):
     is_meta: bool | None = None
     is_compact_summary: bool | None = None
     message: _Body | None = None
-    tool_use_result: _Outcome | list[Any] | str | float | bool | None = None
+    tool_use_result: _Outcome | NoObject = None
     attachment: dict[str, Any] | None = None
     content: Any = None
     hook_errors: Any = None
@@ -104,28 +111,26 @@ class ClaudeCode(Log):
 
     def parse(self, line: bytes) -> list[Record]:
         entry = decode(line, _LINE)
-        record = Record(id=entry.uuid or "", time=entry.timestamp or "", cwd=entry.cwd or "")
-        said_id = entry.session_id or ""
-        record.session = self.own_id or said_id
+        kind, said_id, messages = entry.type, entry.session_id or "", _messages(entry, line)
+        record = Record(messages, entry.uuid or "")
+        record.time, record.cwd, record.session = entry.timestamp or "", entry.cwd or "", self.own_id or said_id
         if self.is_subagent:
             record.parent = said_id
         elif isinstance(entry.forked_from, dict):
             record.forked_from = str(entry.forked_from.get("sessionId") or "")
         elif entry.uuid and said_id != record.session:  # A continuation opens with the records of its origin.
             record.forked_from = said_id
-        if entry.type in _TITLE_RANKS:
-            record.title = entry.custom_title or entry.ai_title or entry.summary or ""
-            record.title_rank = _TITLE_RANKS[entry.type]
-        elif entry.type not in _BOOKKEEPING:
-            record.messages = list(_messages(entry, line))
-        if entry.type == "assistant" and entry.message and record.messages:
+        if kind == "assistant" and entry.message and messages:
             record.model, record.usage = _model(entry.message), _usage(entry.message)
-        for message in record.messages if entry.type == "user" else ():
-            if message.role is Role.USER:
-                record.follows = entry.parent_uuid or ""
-            elif isinstance(message.part, Result):
-                message.part.text = self._with_spill(message.part.text, said_id)
-                message.part.subagent = _subagent(entry.tool_use_result)
+        elif kind == "user":
+            for message in messages:
+                if isinstance(result := message.part, Result):
+                    result.text, result.subagent = self._with_spill(result.text, said_id), _subagent(entry)
+                elif message.role is Role.USER:
+                    record.follows = entry.parent_uuid or ""
+        elif kind in _TITLE_RANKS:
+            record.title = entry.custom_title or entry.ai_title or entry.summary or ""
+            record.title_rank = _TITLE_RANKS[kind]
         return [record]
 
     def _with_spill(self, text: str, session_id: str) -> str:
@@ -141,7 +146,8 @@ class ClaudeCode(Log):
         return f"{text}\n[Only this preview is archived: the whole output was missing, or over 64 MiB.]"
 
 
-def _subagent(outcome: object) -> str:
+def _subagent(entry: _Line) -> str:
+    outcome = entry.tool_use_result
     return outcome.agent_id if isinstance(outcome, _Outcome) and isinstance(outcome.agent_id, str) else ""
 
 
@@ -150,48 +156,48 @@ def _model(body: _Body) -> str:
 
 
 def _usage(body: _Body) -> Usage | None:
-    if not isinstance(body.usage, dict):
+    if not isinstance(used := body.usage, _Usage):
         return None
-    return Usage(*map(count, map(body.usage.get, _TOKENS)))
+    cached = count(used.cache_read_input_tokens), count(used.cache_creation_input_tokens)
+    return Usage(count(used.input_tokens), count(used.output_tokens), *cached)
 
 
-def _messages(entry: _Line, line: bytes) -> Iterator[Message]:
-    if entry.type in ("user", "assistant") and entry.message:
-        content = entry.message.content or []
+def _messages(entry: _Line, line: bytes) -> list[Message]:
+    if (body := entry.message) and entry.type in ("assistant", "user"):
+        messages, content, reply = [], body.content or (), body.id or entry.uuid or ""
         for block in [{"type": "text", "text": content}] if isinstance(content, str) else content:
-            yield from _block(block, entry, entry.message.id or entry.uuid or "")
-    elif entry.type == "attachment" and entry.attachment:
-        yield from _attachment(entry.attachment, entry)
-    elif entry.type == "system" and (entry.content or entry.subtype == "stop_hook_summary"):
-        if said := entry.content or entry.hook_errors:
-            yield _injected(entry.subtype or "system", said)
-    elif entry.subtype not in _BOOKKEEPING:
-        yield _injected(entry.subtype or entry.type, decode_any(line))
+            messages += _block(block, entry, reply)
+        return messages
+    if entry.type in _BOOKKEEPING or entry.type in _TITLE_RANKS:
+        return []
+    if entry.type == "attachment" and entry.attachment:
+        return list(_attachment(entry.attachment, entry))
+    if entry.type == "system" and (entry.content or entry.subtype == "stop_hook_summary"):
+        return [_injected(entry.subtype or "system", said)] if (said := entry.content or entry.hook_errors) else []
+    return [] if entry.subtype in _BOOKKEEPING else [_injected(entry.subtype or entry.type, decode_any(line))]
 
 
-def _block(block: dict[str, Any], entry: _Line, reply: str) -> Iterator[Message]:
+def _block(block: dict[str, Any], entry: _Line, reply: str) -> list[Message]:
     kind = str(block.get("type"))
     if kind.endswith("tool_result"):
-        result = Result(str(block.get("tool_use_id")), _flatten(block.get("content")))
-        result.failed = bool(block.get("is_error"))
-        yield Message(Role.TOOL, result)
-        for image in _images(block.get("content")):
-            yield Message(Role.TOOL, image)
-    elif "source" in block and (images := _images([block])):
+        content = block.get("content")
+        result = Result(str(block.get("tool_use_id")), _flatten(content), bool(block.get("is_error")))
+        if isinstance(content, str):
+            return [Message(Role.TOOL, result)]
+        return [Message(Role.TOOL, result), *(Message(Role.TOOL, image) for image in _images(content))]
+    if "source" in block and (images := _images([block])):
         role = Role.ASSISTANT if entry.type != "user" else Role.INJECTED if entry.is_meta else _prompter(entry)
-        yield Message(role, images[0], reply)
-    elif entry.type == "user":
+        return [Message(role, images[0], reply)]
+    if entry.type == "user":
         if entry.is_compact_summary or entry.is_meta:
-            yield _injected("compaction summary" if entry.is_compact_summary else "meta", _block_text(block))
-        else:
-            yield from _prompt(_block_text(block), entry)
-    elif kind.endswith("tool_use"):
-        yield Message(Role.ASSISTANT, _call(block), reply)
-    elif kind in ("thinking", "redacted_thinking"):
-        if thought := block.get("thinking"):
-            yield Message(Role.ASSISTANT, Thinking(as_text(thought)), reply)
-    elif text := _block_text(block):
-        yield Message(Role.ASSISTANT, Text(text), reply)
+            return [_injected("compaction summary" if entry.is_compact_summary else "meta", _block_text(block))]
+        return list(_prompt(_block_text(block), entry))
+    if kind.endswith("tool_use"):
+        return [Message(Role.ASSISTANT, _call(block), reply)]
+    if kind in ("thinking", "redacted_thinking"):
+        thought = block.get("thinking")
+        return [Message(Role.ASSISTANT, Thinking(as_text(thought)), reply)] if thought else []
+    return [Message(Role.ASSISTANT, Text(text), reply)] if (text := _block_text(block)) else []
 
 
 def _call(block: dict[str, Any]) -> Call:

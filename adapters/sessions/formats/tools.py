@@ -32,14 +32,14 @@ def call(call_id: object, tool: object, arguments: object, server: object = None
     name, given = made.tool.lower(), fields(arguments)
     if server:
         made.origin = f"MCP {server}"
-    elif match := _MCP.match(made.tool):
-        made.origin = f"MCP {match[1] or match[2] or 'resource'}"
-    elif _WEB.fullmatch(name):
-        made.origin = "web"
     elif name in _SHELLS:
         made.command = _command(given.get("command") or given.get("cmd") or given.get("keystrokes"))
     elif name in _EDITORS and given.get("command") != "view":
         made.changes = string(given.get("file_path") or given.get("filePath") or given.get("path"))
+    elif match := _MCP.match(made.tool):
+        made.origin = f"MCP {match[1] or match[2] or 'resource'}"
+    elif _WEB.fullmatch(name):
+        made.origin = "web"
     if "patch" in name or "apply_patch" in made.command:
         patch = made.command or string(given.get("input") or given.get("patchText") or made.arguments)
         made.changes = "\n".join(_PATCHED.findall(patch))

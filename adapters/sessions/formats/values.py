@@ -7,7 +7,7 @@ def as_text(value: object) -> str:
     if isinstance(value, str):
         return value
     if isinstance(value, dict):
-        return "\n".join(_field(key, item) for key, item in value.items())
+        return "\n".join(map(_field, value, value.values()))
     if isinstance(value, list) and value:
         return "\n".join(f"- {as_text(item)}" for item in value)
     return json.dumps(value)
