@@ -14,6 +14,10 @@ QUOTE = "> "
 CODE = "    "
 _ABANDONED = "ABANDONED "  # Added on reading, so each heading keeps room for it.
 _HEADING = re.compile(r"^## \[(\d+)\] ", re.MULTILINE)
+_ROUTINE_HEADING = re.compile(  # It opens with a literal, which `re` finds fastest.
+    r"## \[(?<![^\n]## \[)\d+\] (?:user|assistant(?:, same reply as \[\d+\])?|result of call [\d.]+: [\w.-]*)"
+    r"(?: · (\S+) \S+)?(?=\n)"
+)
 
 Span = tuple[int, int, int]
 """A page's number, and where in its bytes a piece of text starts and ends."""
@@ -83,3 +87,8 @@ def label_abandoned(text: str, ranges: Sequence[tuple[int, int]]) -> str:
         return heading[0] + _ABANDONED * any(low <= int(heading[1]) <= high for low, high in ranges)
 
     return _HEADING.sub(label, text) if ranges else text
+
+
+def without_routine_headings(text: str) -> str:
+    """Their dates stay. With the rest, a search for `user` or `result` would find every page."""
+    return "".join(filter(None, _ROUTINE_HEADING.split(text)))

@@ -8,7 +8,7 @@ from overlay.contract import Detail, Directory, Document, Example, File, Node, l
 
 from .echoes import without_echoes
 from .names import day
-from .pages import CODE, label_abandoned
+from .pages import CODE, label_abandoned, without_routine_headings
 from .store import Archived, Kind, Store, StoredText
 
 _LINKS = 4  # Of each sort in a README.
@@ -73,7 +73,8 @@ class Rendered(Stored, Document):
         return label_abandoned(text, self.abandoned) if self.stored.kind == Kind.PAGE else text
 
     def searched_text(self) -> str:
-        return "" if self.stored.is_echo else without_echoes(self.text())
+        text = "" if self.stored.is_echo else without_echoes(self.text())
+        return without_routine_headings(text) if self.stored.kind == Kind.PAGE else text
 
 
 class OneMessage(Document):

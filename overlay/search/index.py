@@ -18,7 +18,7 @@ from .schema import LEDGER, open_words
 from .words import Term
 from .writer import Writer
 
-FORMAT = 2
+FORMAT = 3
 
 
 class Found(NamedTuple):

@@ -11,7 +11,7 @@ from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
 
 from overlay.contract import QueryError
 
-MAX_WORD = 130  # Bytes: a SHA-512 in hex.
+MAX_WORD = 65_530  # Bytes. tantivy passes over a longer one.
 MAX_TERMS = 32
 _MATCHES_WEIGHED = 300
 
@@ -21,7 +21,7 @@ _ASCII = bytes(range(128))
 _PIECE = re.compile(r'["“]([^"“”]+)["”]|(\S+)')
 _REWRITTEN = re.compile("(?<=..)(?:[ie]|(?<=b)le?)$")  # The end of a stem that its forms may spell otherwise.
 
-ANALYZER = TextAnalyzerBuilder(Tokenizer.simple()).filter(Filter.remove_long(MAX_WORD)).build()
+ANALYZER = TextAnalyzerBuilder(Tokenizer.simple()).build()
 _STEMMER = TextAnalyzerBuilder(Tokenizer.whitespace()).filter(Filter.stemmer("english")).build()
 
 
@@ -75,12 +75,11 @@ class Term(NamedTuple):
 def terms_of(query: str) -> list[Term]:
     terms = []
     for phrase, word in _PIECE.findall(query.encode(errors="replace").decode()):
-        text = prepared(phrase or word)
-        if words := ANALYZER.analyze(text):
+        if words := ANALYZER.analyze(prepared(phrase or word)):
             has_forms = not phrase and len(words) == 1 and len(words[0]) > 1 and words[0][-1].isalpha()
             terms.append(Term(folded(phrase or word), words, _STEMMER.analyze(words[0])[0] if has_forms else ""))
-        elif any(map(str.isalnum, text)):
-            raise QueryError(f"words of {MAX_WORD} bytes or more are not indexed", "Use grep -rF.")
+    if any(len(word.encode()) > MAX_WORD for term in terms for word in term.words):
+        raise QueryError(f"words of over {MAX_WORD:,} bytes are not indexed", "Use grep -rF.")
     if not terms:
         raise QueryError("there is no word to search for", "For symbols alone, use grep -rF.")
     if len(terms) > MAX_TERMS:

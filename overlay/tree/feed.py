@@ -21,6 +21,7 @@ PATIENCE_AFTER_FAILURE = 1.0
 LONG_PAUSE = 5.0
 MAX_RETRY_DELAY = 15.0
 INTERIM = 0.4  # How long a view serves while a better one is on its way.
+FOLLOW = 0.1  # The pause between two looks at what a load has saved.
 REFRESH_DEADLINE = 600
 
 
@@ -80,9 +81,7 @@ class Feed(Folder):
         with self._changed:
             if not self._fresh_view():
                 self._load_if_due()
-        due = time.monotonic() + INTERIM
-        while self._is_still_loading_at(due):
-            due = time.monotonic() + INTERIM
+        while self._is_still_loading_at(time.monotonic() + FOLLOW):
             if (saved := self._saved()) and saved.root.version:
                 yield View(self, saved.root, self._new_scope(""))
         yield self.settled_view()

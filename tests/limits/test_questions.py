@@ -104,13 +104,13 @@ def test_a_locked_database_is_waited_for_and_then_named(tmp_path, make_tree, mon
     [
         ("w " * 32, "w " * 33, "at most 32 words"),
         ("page=100/w", "page=101/w", "from 1 to 100"),
-        ("w " + "x" * 129, "w " + "x" * 130, "130 bytes or more"),
+        ("w " + "x" * 65_530, "w " + "x" * 65_531, "over 65,530 bytes"),
     ],
     ids=["words", "pages", "word"],
 )
 def test_a_search_past_a_limit_is_refused(tmp_path, fits, over, cause):
-    with memory_tree(tmp_path, [Doc("1", body="w " + "x" * 129)]) as reader:
-        assert reader.cat(f".search/{fits}").startswith("1 file match")
+    with memory_tree(tmp_path, [Doc("1", body="w " + "x" * 65_530)]) as reader:
+        assert reader.cat(f".search/{fits}").startswith("1 file matches")
         with pytest.raises(QueryError, match=cause):
             reader.cat(f".search/{over}")
 

@@ -92,3 +92,14 @@ def test_echoes_are_shown_but_not_searched(archive):
     assert all("zebra" in node.text() and "zebra" not in node.searched_text() for node in nodes)
     shown, searched = nodes[0].text().split("\n"), nodes[0].searched_text().split("\n")
     assert all(shown.index(line) == searched.index(line) for line in ("    giraffe", "    okapi", "> lion"))
+
+
+def test_of_routine_headings_only_the_date_is_searched(archive):
+    archive.append(user("## [1] user"), says("lion"), calls("a", "Bash", command="ls"), result("a", "okapi"))
+    archive.append(calls("b", "WebFetch", url="x"), result("b", "gnu"))
+    page = archive.nodes()[f"{SESSION}/001.md"]
+    lines = zip(page.text().split("\n"), page.searched_text().split("\n"), strict=True)
+    changed = [(shown.partition(" · ")[0], searched) for shown, searched in lines if shown != searched]
+    routine = ["[1] user", "[2] assistant", "[3] assistant", "[4] result of call 3.1: Bash", "[5] assistant"]
+    assert changed == [(f"## {heading}", "2026-05-23") for heading in routine]
+    assert "> ## [1] user" in page.searched_text() and "WebFetch, from web" in page.searched_text()
