@@ -110,19 +110,20 @@ class Inodes:
         self.by_number[inode.number] = self._by_path[entry.path] = inode
         return inode
 
-    def settle(self, inode: Inode, leaf: Leaf, content: Content, pid: int, seconds: float) -> Inode:
-        """Bind what was just rendered, and keep it for this caller's `open`. The kernel retries only once, so that
-        must succeed whatever others do. If another version has taken the inode meanwhile, a new one is kept."""
-        if inode.may_take(content):
-            inode.bind(leaf, content)
-        else:
-            inode = self._new(inode.parent, leaf, content)
+    def settle(self, inode: Inode, leaf: Leaf, content: Content) -> Inode:
+        """Bind what was just rendered. If another version has taken the inode meanwhile, this gives a new one."""
+        if not inode.may_take(content):
+            return self._new(inode.parent, leaf, content)
+        inode.bind(leaf, content)
+        return inode
+
+    def hold(self, inode: Inode, pid: int, seconds: float) -> None:
+        """Keep it for this caller's `open`. The kernel retries only once, so that must succeed whatever others do."""
         now = time.monotonic()
         while self._held and next(iter(self._held.values()))[1] < now:
             self._held.popitem(last=False)
-        self._held[pid, leaf.path] = inode, now + seconds
+        self._held[pid, inode.entry.path] = inode, now + seconds
         inode.held_until = max(inode.held_until, now + seconds)
-        return inode
 
     def take_held(self, inode: Inode, pid: int) -> bool:
         return self._held.pop((pid, inode.entry.path), _NOT_HELD)[0] is inode

@@ -121,7 +121,7 @@ class Operations(pyfuse3.Operations):
         if isinstance(leaf, Leaf) and not node.is_current and not node.opens:
             leaf.will_be_read()
             content = leaf.known or await self.workers.run(leaf, ctx.pid, leaf.content)
-            self.inodes.settle(node, leaf, content, ctx.pid, HOLD_AFTER_STAT)
+            self.inodes.hold(self.inodes.settle(node, leaf, content), ctx.pid, HOLD_AFTER_STAT)
         return node.attributes()
 
     @handler
@@ -139,15 +139,15 @@ class Operations(pyfuse3.Operations):
             # `sendfile` and `mmap` trust the size that the kernel has. Bytes that we hand over extend it from 0.
             # Otherwise ESTALE makes it look the name up and try again.
             is_blank = node.content is None
-            settled = self.inodes.settle(node, leaf, content, ctx.pid, HOLD_FOR_RETRY)
+            settled = self.inodes.settle(node, leaf, content)
             if settled is node and is_blank and blob.data:
                 with suppress(OSError):
                     pyfuse3.notify_store(node.number, 0, blob.data)
                     node.size_told = True
             if settled is not node or not (node.size_told or is_retry):
                 blob.close()
+                self.inodes.hold(settled, ctx.pid, HOLD_FOR_RETRY)
                 raise FUSEError(errno.ESTALE)
-            self.inodes.take_held(node, ctx.pid)
 
         self.tree.work.note_read(leaf, ctx.pid, "")
         direct = not node.size_told or content.failure is not None

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import sqlite3
 import time
 from collections.abc import Sequence
@@ -35,13 +36,21 @@ class Commit:
     def __init__(self, folder: Path, stamp: object) -> None:
         self.folder, self.stamp = folder, stamp
         segments = json.loads((folder / "meta.json").read_bytes())["segments"]
-        self.files = [f"{folder}/{one['segment_id'].replace('-', '')}{end}" for one in segments for end in _FILES]
+        self._files = [f"{one['segment_id'].replace('-', '')}{end}".encode() for one in segments for end in _FILES]
 
-    def search(self, terms: Sequence[Term], under: str, limit: int, occur: Occur) -> tuple[int, list[Hit]]:
+    def last_write_ns(self) -> int:
+        """To any file of its segments. Every search asks, so the path to them is walked only once."""
+        folder = os.open(self.folder, os.O_RDONLY)
+        try:
+            return max([os.stat(name, dir_fd=folder).st_mtime_ns for name in self._files], default=0)
+        finally:
+            os.close(folder)
+
+    def search(self, terms: Sequence[Term], under: str | None, limit: int, occur: Occur) -> tuple[int, list[Hit]]:
         if not (searcher := self._searcher).num_docs:
             return 0, []
         words = Query.boolean_query([(occur, _query(searcher, term)) for term in terms])
-        queries = [wanted := words.and_must_match(_under(key_of(under)))]
+        queries = [wanted := words.and_must_match(_under(key_of(under))) if under else words]
         if live := [(Occur.Should, _under(key)) for key, until in self._live if until > time.time()]:
             is_live = Query.boolean_query(live)
             queries = [wanted.and_must_not_match(is_live), wanted.and_must_match(is_live)]

@@ -30,8 +30,9 @@ class Found(NamedTuple):
 class Index:
     """Any process may search it, and one at a time writes."""
 
-    def __init__(self, home: Path, salt: str) -> None:
-        self.home, self.folder = home, home / f"{FORMAT}-{salt}"
+    def __init__(self, home: Path, salt: str, root: str) -> None:
+        """All its paths are below `root`."""
+        self.home, self.folder, self.root = home, home / f"{FORMAT}-{salt}", root
         self.is_expected = False  # The last crawl left it whole, so to find none is a fault and not a lack of hits.
         self._latest: Commit | None = None
 
@@ -43,7 +44,7 @@ class Index:
             if not commit or commit.stamp != stamp:
                 commit = self._latest = Commit(self.folder, stamp)
             # tantivy maps segments and trusts them. One that is newer than its commit was written by something else.
-            return None if any(os.stat(file).st_mtime_ns > meta.st_mtime_ns for file in commit.files) else commit
+            return None if commit.last_write_ns() > meta.st_mtime_ns else commit
         except (OSError, ValueError, KeyError):
             return None
 
@@ -53,7 +54,8 @@ class Index:
                 raise SourceError("the search index was deleted or damaged just now", "Search again.")
             return Found(0, [], [])
         with self._explained():
-            total, hits = commit.search(terms, under, limit, Occur.Must if need_all else Occur.Should)
+            part = None if under == self.root else under
+            total, hits = commit.search(terms, part, limit, Occur.Must if need_all else Occur.Should)
             return Found(total, hits, commit.gaps(under))
 
     def erase(self) -> None:

@@ -53,7 +53,7 @@ def text_of(entry: Entry) -> str:
 class Crawler:
     def __init__(self, feed: Feed | Work, cache_dir: Path) -> None:
         self.feed = feed
-        self.index = Index(cache_dir / "search" / feed.name, feed.scope.salt)
+        self.index = Index(cache_dir / "search" / feed.name, feed.scope.salt, feed.path)
         self.failure = ""
         self.files = 0  # Indexed by the running crawl.
         self._indexed: tuple[Directory | None, Commit | None] = (None, None)
