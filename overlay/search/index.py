@@ -3,7 +3,7 @@
 import os
 import shutil
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -64,7 +64,8 @@ class Index:
                 shutil.rmtree(folder)
 
     @contextmanager
-    def writing(self) -> Iterator[Writer]:
+    def writing(self, on_commit: Callable[[], None]) -> Iterator[Writer]:
+        """`on_commit` is called once all that was written can be found, which is before any merge has ended."""
         with exclusively(self.home / "lock"), self._explained():
             self.is_expected = False
             for other in self.home.glob("*-*"):
@@ -75,7 +76,10 @@ class Index:
                 ledger.executescript(LEDGER)
                 with closing(Writer(open_words(self.folder), ledger, self.folder / "torn")) as writer:
                     yield writer
-            self.is_expected, self._latest = True, None  # Two commits may fall within one tick of the clock.
+                    writer.commit()
+                    self.is_expected, self._latest = True, None  # Two commits may fall within one tick of the clock.
+                    on_commit()
+            self._latest = None
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -26,7 +26,7 @@ class Writer:
         self.index, self.ledger, self.torn = index, ledger, torn
         self._words: tantivy.IndexWriter | None = None
         self._commit_at = time.monotonic() + 1
-        self._characters = 0
+        self._characters, self._has_changes = 0, False
 
     def versions(self, folder: str) -> dict[str, str]:
         rows = self.ledger.execute("SELECT name, version FROM entries WHERE folder = ?", [key_of(folder)])
@@ -37,7 +37,7 @@ class Writer:
         folder, _, name = key_of(path).rpartition("/")
         self.ledger.execute(_NOTE, [folder, name, version or "", live_until, gap])
         if time.monotonic() > self._commit_at or self._characters > COMMIT_CHARACTERS:
-            self._commit()
+            self.commit()
 
     def add(self, path: str, title: str, text: str) -> None:
         key, document = key_of(path), tantivy.Document()
@@ -59,19 +59,20 @@ class Writer:
             "DELETE FROM entries WHERE folder = ?1 OR (folder > ?1 || '/' AND folder < ?1 || '0')", [key]
         )
 
-    def close(self) -> None:
-        self._commit()
-        if self._words:
-            self._words.wait_merging_threads()
-
-    def _writer(self) -> tantivy.IndexWriter:
-        self._words = self._words or self.index.writer(WRITER_BYTES, 1)
-        return self._words
-
-    def _commit(self) -> None:
-        if self._words:
+    def commit(self) -> None:
+        if self._words and self._has_changes:
             self.torn.touch()
             self._words.commit()
         self.ledger.commit()
         self.torn.unlink(missing_ok=True)
-        self._commit_at, self._characters = time.monotonic() + COMMIT_SECONDS, 0
+        self._commit_at, self._characters, self._has_changes = time.monotonic() + COMMIT_SECONDS, 0, False
+
+    def close(self) -> None:
+        """A commit may start a merge of segments, which can take seconds."""
+        self.commit()
+        if self._words:
+            self._words.wait_merging_threads()
+
+    def _writer(self) -> tantivy.IndexWriter:
+        self._words, self._has_changes = self._words or self.index.writer(WRITER_BYTES, 1), True
+        return self._words

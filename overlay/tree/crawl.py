@@ -4,6 +4,7 @@ import hashlib
 import threading
 import time
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 from overlay.contract import Directory, SourceError, check_cancelled, plural, visible
@@ -51,8 +52,9 @@ def text_of(entry: Entry) -> str:
 
 
 class Crawler:
-    def __init__(self, feed: Feed | Work, cache_dir: Path) -> None:
-        self.feed = feed
+    def __init__(self, feed: Feed | Work, cache_dir: Path, *, patient: bool) -> None:
+        """A `patient` one has searches wait for merges too, which the end of a command would cut short."""
+        self.feed, self.patient = feed, patient
         self.index = Index(cache_dir / "search" / feed.name, feed.scope.salt, feed.path)
         self.failure = ""
         self.files = 0  # Indexed by the running crawl.
@@ -93,20 +95,26 @@ class Crawler:
                     return
             try:
                 with suppress(Cancelled):
-                    self._job.run(self._crawl)
+                    self._job.run(partial(self._crawl, done))
                 self.failure = ""
             except Exception as error:
                 self.failure = explain(self.feed.scope.stores.errors.record(f"{self.feed.path}/.search", error))
             self.files = 0
             done.set()
 
-    def _crawl(self) -> None:
+    def _crawl(self, done: threading.Event) -> None:
         """It follows a long load, so the two share the time and a search meanwhile finds what is there."""
         writer, whole = None, None
+
+        def on_commit() -> None:
+            self._indexed, self.failure, self.files = (whole, self.index.latest()), "", 0
+            if not self.patient:
+                done.set()
+
         with ExitStack() as stack:
             for view in self.feed.views():
                 if writer or not self._holds(view.node):
-                    writer = writer or stack.enter_context(self.index.writing())
+                    writer = writer or stack.enter_context(self.index.writing(on_commit))
                     is_whole = self._visit(writer, view, writer.versions(view.folder_path).get(view.name))
                     whole = view.node if is_whole else None
         if writer:

@@ -67,7 +67,9 @@ class Searches:
         from .crawl import Crawler
 
         with self._lock:
-            return self.crawlers.get(feed) or self.crawlers.setdefault(feed, Crawler(feed, self.cache_dir))
+            if feed not in self.crawlers:
+                self.crawlers[feed] = Crawler(feed, self.cache_dir, patient=self.patient)
+            return self.crawlers[feed]
 
     def paths(self, under: str, query: str) -> list[str]:
         """The best few files that hold every word."""

@@ -5,6 +5,7 @@ import threading
 import pytest
 
 from overlay.contract import QueryError, SourceError
+from overlay.search.writer import Writer
 from overlay.tree import searches
 from tests.support.memory import Data, Dir, Doc, Rows, memory_tree
 
@@ -109,6 +110,24 @@ def test_the_index_follows_changes_and_outlives_its_files(tmp_path):
         assert tree.cat(".search/alpha") == "0 files match.\n"
         shutil.rmtree(tmp_path / "cache/search")
         assert hits(tree.cat(".search/beta")) == [("untrusted/m/2.md", "3")]
+
+
+def test_searches_are_right_while_segments_merge(tmp_path):
+    with memory_tree(tmp_path, []) as tree:
+        for count in range(1, 30):
+            tree.source.members = [Doc(str(n), body=f"alpha w{n}") for n in range(count)]
+            tree.cat("untrusted/m/.refresh")
+            assert all(tree.cat(".search/alpha").startswith(f"{count} file") for _ in range(5))
+        assert len(list(tmp_path.glob("cache/search/m/*/*.idx"))) < 20
+
+
+def test_a_search_does_not_wait_for_a_merge(tmp_path, monkeypatch):
+    merged, close = threading.Event(), Writer.close
+    monkeypatch.setattr(Writer, "close", lambda writer: (merged.wait(20), close(writer)))
+    with memory_tree(tmp_path, [Doc("1", body="alpha")]) as tree:
+        pages = [tree.cat(".search/alpha") for _ in range(2)]
+        merged.set()
+    assert all(len(hits(page)) == 1 and "INCOMPLETE" not in page for page in pages)
 
 
 def test_a_live_folder_is_marked_and_comes_last(tmp_path):

@@ -2,6 +2,8 @@
 
 import uuid
 
+import pytest
+
 from .support import SESSION, calls, headings, record, result, says, user
 
 
@@ -35,16 +37,35 @@ def test_labels_do_not_overfill_a_page(archive):
     assert all("ABANDONED" in page and len(page.encode()) <= 31_400 for page in archive.texts().values())
 
 
-def test_a_fork_is_linked_titled_by_its_own_request_and_not_charged_twice(archive):
+@pytest.mark.parametrize("is_read_between", [True, False])
+def test_a_fork_is_linked_titled_by_its_own_request_and_not_charged_twice(archive, is_read_between):
     shared = [user("one", uuid=str(uuid.uuid4())), says("two", "r")]
     shared[1]["message"]["usage"] = {"output_tokens": 7}
     archive.append(*shared)
-    archive.root()
+    if is_read_between:
+        archive.root()
     archive.append(*(one | {"sessionId": "fork"} for one in [*shared, user("three")]), name="fork.jsonl")
     fork = archive.nodes()["app/2026-05/23-fork"]
     assert fork.title == "three"
     assert dict(fork.details)["Opens with the same messages as"] == f"untrusted/history/{SESSION}"
     assert [row["output_tokens"] for row in archive.rows("sessions")] == [7, None]
+
+
+@pytest.mark.parametrize(
+    "time",
+    ["2026-05-23T10:00:00.9Z", "2026-05-23T12:00:00+02:00", "2026-05-23 10:00", "20260523T100000Z", "2026-05-23T10Z"],
+)
+def test_a_heading_gives_any_spelling_of_a_time_in_utc(archive, time):
+    archive.append(user("one", timestamp=time))
+    assert archive.page().startswith("## [1] user · 2026-05-23 10:00:00Z\n")
+
+
+@pytest.mark.parametrize("usage", [None, 3, "none", [], {"input_tokens": None, "output_tokens": "2", "other": {}}])
+def test_odd_usage_does_not_cost_a_reply(archive, usage):
+    reply = says("two")
+    reply["message"]["usage"] = usage
+    archive.append(reply)
+    assert headings(archive.page()) == ["[1] assistant"]
 
 
 def test_split_replies_count_their_largest_usage(archive):
