@@ -5,8 +5,11 @@ import os
 import random
 import shlex
 import sysconfig
+import time
 import uuid
+from contextlib import contextmanager
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from overlay.config import load_config
@@ -62,6 +65,17 @@ def make_archive(projects, sessions, mean_bytes):
         os.utime(path, (moment, moment))
 
 
+@contextmanager
+def after_a_pause(transcript=None):
+    """Long enough that the transcripts must be looked at again. An agent's own has usually grown meanwhile."""
+    if transcript:
+        with open(transcript, "a") as file:
+            own = {"sessionId": "live", "uuid": str(uuid.uuid4()), "parentUuid": None, "type": "user"}
+            file.write(json.dumps(own | {"message": {"content": "Go on."}}) + "\n")
+    time.sleep(1)
+    yield
+
+
 def run(folder):
     projects = folder / "home/.claude/projects"
     make_archive(projects, MEGABYTES, 1_000_000)
@@ -96,3 +110,6 @@ def run(folder):
         (folder / "page").write_text(f"{NEEDLE}\n")
         floor = Contender("`grep` on a one-line file", f"grep -c {NEEDLE} {folder}/page")
         race(f"{size}, `.search/`", Contender("ctxfs", mounted), (floor, None), (rg, 0.1), expected=1, rounds=25)
+        for when, transcript in [("after a pause", None), ("after a write", projects / "live.jsonl")]:
+            ours = Contender("ctxfs", mounted, partial(after_a_pause, transcript))
+            race(f"{size}, `.search/` {when}", ours, (rg, None), expected=1, rounds=11)
