@@ -98,8 +98,11 @@ def _node_faults(node: Node) -> Iterator[str]:
         yield from _directory_faults(node)
     elif isinstance(node, Table):
         yield from _table_faults(node)
-    elif isinstance(node, Document) and node.searched_text().count("\n") != node.text().count("\n"):
-        yield "`searched_text` has other line numbers than `text`"
+    elif isinstance(node, Document):
+        if (searched := node.searched_text()).count("\n") != node.text().count("\n"):
+            yield "`searched_text` has other line numbers than `text`"
+        if visible(searched) != searched:
+            yield "`searched_text` holds hidden characters"
 
 
 def _directory_faults(directory: Directory) -> Iterator[str]:

@@ -10,6 +10,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
 
+from .text import visible
+
 
 class Node:
     """Set the attributes that apply, or make them properties where they are costly.
@@ -86,8 +88,8 @@ class Document(Node):
         raise NotImplementedError
 
     def searched_text(self) -> str:
-        """The text, with any lines that search must not find left empty."""
-        return self.text()
+        """The text as it is shown, so `visible`, with any lines that search must not find left empty."""
+        return visible(self.text())
 
 
 def bucket_for(id: str, created: str = "") -> str:

@@ -58,7 +58,7 @@ class Commit:
         for position, query in enumerate(queries):
             result: Any = searcher.search(query, limit)
             total += result.count
-            hits += [Hit(position > 0, score, path_of(searcher.doc(at)["path"][0])) for score, at in result.hits]
+            hits += [Hit(position > 0, score, os.fsdecode(searcher.doc(at)["path"][0])) for score, at in result.hits]
         return total, hits
 
     def gaps(self, under: str) -> list[tuple[str, int, str]]:

@@ -18,7 +18,7 @@ LEDGER = """
 """
 SCHEMA = (
     tantivy.SchemaBuilder()
-    .add_text_field("path", stored=True, tokenizer_name="raw", index_option="basic")
+    .add_bytes_field("path", stored=True, indexed=False)
     .add_text_field("under", tokenizer_name="raw", index_option="basic")  # The path, and each folder above it.
     .add_text_field("title", tokenizer_name="words")
     .add_text_field("body", tokenizer_name="words")

@@ -1,5 +1,6 @@
 """Changes an index."""
 
+import os
 import sqlite3
 import time
 from pathlib import Path
@@ -41,7 +42,7 @@ class Writer:
 
     def add(self, path: str, title: str, text: str) -> None:
         key, document = key_of(path), tantivy.Document()
-        document.add_text("path", key)
+        document.add_bytes("path", os.fsencode(path))
         while key:
             document.add_text("under", key)
             key = key.rpartition("/")[0]

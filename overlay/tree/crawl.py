@@ -39,7 +39,7 @@ class NotText(Exception):
 def text_of(entry: Entry) -> str:
     """What search sees of a file. Its lines are the file's, but for the delimiter above a document."""
     if isinstance(entry, DocumentLeaf):
-        return visible(entry.node.searched_text())
+        return entry.node.searched_text()
     if not isinstance(entry, FileLeaf) or ((entry.node.size or 0) > MAX_DATA_FILE and is_data(entry.name)):
         raise NotText(ROWS)
     data = bytearray()

@@ -56,6 +56,7 @@ BREACHES = {
     "not in seconds": note(mtime=1.7e12),
     "not one plain line": note(facts="a\n# b"),
     "other line numbers": note(searched_text=lambda: ""),
+    "holds hidden characters": note(text=lambda: "a\x1b", searched_text=lambda: "a\x1b"),
     "share a `name`": folder(note(), note()),
     "not the number of children": folder(note(), bucket_size=2),
     "finds what does not exist": folder(child=lambda name: note(name=name)),
