@@ -53,6 +53,8 @@ class Inode:
         if content is not None:
             if not self.holds(content):
                 self.size_told = self.pages_valid = False
+            elif self.content:  # The same bytes keep their mtime, and so their pages.
+                content = content._replace(mtime_ns=self.content.mtime_ns)
             self.content = content
 
     def may_take(self, content: Content | None) -> bool:
@@ -65,17 +67,17 @@ class Inode:
         attributes.st_uid, attributes.st_gid = _UID, _GID
         attributes.entry_timeout = 0 if isinstance(entry, Leaf) and entry.volatile else timeout
         attributes.st_blksize = 128 * 1024
+        mtime_ns = int((entry.mtime or 0) * 1e9)
         if entry.is_folder:
             attributes.st_mode = stat.S_IFDIR | 0o755
             attributes.attr_timeout = timeout
-            mtime_ns = int((entry.mtime or 0) * 1e9)
         else:
             attributes.st_mode = (
                 stat.S_IFREG | 0o644
             )  # As on a read-only disk. `cp` keeps the mode, and a copy is for editing.
             # With no timeout the kernel asks again before it shows a size, and `getattr` then renders the file.
             attributes.attr_timeout = timeout if self.is_current else 0
-            _, size, mtime_ns, _ = self.content or ("", 0, 0, None)
+            _, size, mtime_ns, _ = self.content or ("", 0, mtime_ns, None)  # The likely mtime: a change drops pages.
             attributes.st_size, attributes.st_blocks = size, (size + 511) // 512
             self.size_told = self.content is not None
         attributes.st_atime_ns = attributes.st_mtime_ns = attributes.st_ctime_ns = mtime_ns

@@ -143,7 +143,7 @@ class Operations(pyfuse3.Operations):
             if settled is node and is_blank and blob.data:
                 with suppress(OSError):
                     pyfuse3.notify_store(node.number, 0, blob.data)
-                    node.size_told = True
+                    node.size_told, node.pages_valid = True, content.failure is None
             if settled is not node or not (node.size_told or is_retry):
                 blob.close()
                 self.inodes.hold(settled, ctx.pid, HOLD_FOR_RETRY)

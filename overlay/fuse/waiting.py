@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 THREADS_PER_SOURCE = 24
 POLL = 0.1
-WATCH_SECONDS = 0.002
+WATCH_SECONDS = 0.005
 
 # Harmless signals such as SIGCHLD must not fail a read. The kernel shows any fatal one as SIGKILL.
 _STOP_SIGNALS = sum(

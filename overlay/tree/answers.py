@@ -36,7 +36,7 @@ class Answer(Leaf):
     volatile = is_data = True
 
     def __init__(self, parent: Entry, name: str, produce: Callable[["Answer"], Iterable[bytes]]) -> None:
-        super().__init__(parent, name)
+        super().__init__(parent, name, mtime=time.time())
         self.produce, self.limits = produce, self.scope.stores.limits
         self.time_limit: float = self.limits.time_limit
         self.deadline = self.time_limit + 10
@@ -75,7 +75,7 @@ class Answer(Leaf):
         self.origin = (
             ", ".join(dict.fromkeys(entry.origin for entry in self._inputs if entry.trust == self.trust)) or self.origin
         )
-        self.known = Content(digest, size, time.time_ns(), failure)
+        self.known = Content(digest, size, int((self.mtime or 0) * 1e9), failure)
 
 
 class Questions(Folder):
