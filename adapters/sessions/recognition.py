@@ -52,6 +52,8 @@ def recognise(path: Path, is_named_in_config: bool) -> type[Log] | type[Bundle] 
                         if log.recognises(entry):
                             return log
                 has_begun = True
+            if b"}\r{" in line:
+                raise Unreadable("ends its lines with a carriage return alone: save it with line feeds")
             opening = line.lstrip()[:1]
             has_begun |= opening not in (b"", b"{") or (opening == b"{" and line.endswith(b"\n"))
     if has_begun:

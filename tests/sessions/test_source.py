@@ -114,6 +114,11 @@ def test_store_of_another_format_is_refused(archive):
     assert archive.source.store.path.read_bytes() == before
 
 
+def test_a_log_with_only_carriage_returns_is_named(archive):
+    archive.append(lines(user("one"), says("two")).replace(b"\n", b"\r"))
+    assert "0000.jsonl ends its lines with a carriage return" in archive.root().problem
+
+
 def test_memory_does_not_grow_with_the_session(archive):
     for index in range(1000):
         archive.append(calls(str(index), "Bash", command="ls"), result(str(index), "x " * 10_000))
