@@ -67,7 +67,7 @@ class Inode:
         attributes.st_uid, attributes.st_gid = _UID, _GID
         attributes.entry_timeout = 0 if isinstance(entry, Leaf) and entry.volatile else timeout
         attributes.st_blksize = 128 * 1024
-        mtime_ns = int((entry.mtime or 0) * 1e9)
+        mtime_ns = entry.mtime_ns
         if entry.is_folder:
             attributes.st_mode = stat.S_IFDIR | 0o755
             attributes.attr_timeout = timeout

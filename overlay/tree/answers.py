@@ -75,7 +75,7 @@ class Answer(Leaf):
         self.origin = (
             ", ".join(dict.fromkeys(entry.origin for entry in self._inputs if entry.trust == self.trust)) or self.origin
         )
-        self.known = Content(digest, size, int((self.mtime or 0) * 1e9), failure)
+        self.known = Content(digest, size, self.mtime_ns, failure)
 
 
 class Questions(Folder):

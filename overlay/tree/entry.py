@@ -36,6 +36,11 @@ class Entry:
         """Slow work in one lane holds up no other."""
         return self.scope.source
 
+    @property
+    def mtime_ns(self) -> int:
+        """0 if it is not known."""
+        return int((self.mtime or 0) * 1e9)
+
     def provenance(self) -> dict[str, object]:
         return {"path": self.path, "trust": self.trust, "origin": self.origin}
 
@@ -119,7 +124,7 @@ class Leaf(Entry):
         """Set `known` from new bytes. Gives the stamp to save, if it differs from the last."""
         with closing_chunks(self.render()) as chunks:
             digest, size = self.scope.stores.blobs.put(chunks)
-        mtime_ns = int(self.mtime * 1e9) if self.mtime else time.time_ns()
+        mtime_ns = self.mtime_ns or time.time_ns()
         if last and last.digest == digest:
             mtime_ns = last.mtime_ns
         elif last and mtime_ns // 10**9 <= last.mtime_ns // 10**9:  # rsync looks at whole seconds.

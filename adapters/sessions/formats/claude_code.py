@@ -11,6 +11,7 @@ import msgspec
 
 from ..model import Call, Image, Message, Record, Result, Role, Text, Thinking, Usage
 from . import tools
+from .blocks import injected
 from .fields import count
 from .jsonl import MALFORMED, decode, decode_any
 from .kinds import Log
@@ -173,8 +174,8 @@ def _messages(entry: _Line, line: bytes) -> list[Message]:
     if entry.type == "attachment" and entry.attachment:
         return list(_attachment(entry.attachment, entry))
     if entry.type == "system" and (entry.content or entry.subtype == "stop_hook_summary"):
-        return [_injected(entry.subtype or "system", said)] if (said := entry.content or entry.hook_errors) else []
-    return [] if entry.subtype in _BOOKKEEPING else [_injected(entry.subtype or entry.type, decode_any(line))]
+        return [injected(entry.subtype or "system", said)] if (said := entry.content or entry.hook_errors) else []
+    return [] if entry.subtype in _BOOKKEEPING else [injected(entry.subtype or entry.type, decode_any(line))]
 
 
 def _block(block: dict[str, Any], entry: _Line, reply: str) -> list[Message]:
@@ -190,7 +191,7 @@ def _block(block: dict[str, Any], entry: _Line, reply: str) -> list[Message]:
         return [Message(role, images[0], reply)]
     if entry.type == "user":
         if entry.is_compact_summary or entry.is_meta:
-            return [_injected("compaction summary" if entry.is_compact_summary else "meta", _block_text(block))]
+            return [injected("compaction summary" if entry.is_compact_summary else "meta", _block_text(block))]
         return list(_prompt(_block_text(block), entry))
     if kind.endswith("tool_use"):
         return [Message(Role.ASSISTANT, _call(block), reply)]
@@ -212,11 +213,11 @@ def _prompt(text: str, entry: _Line) -> Iterator[Message]:
     """Split the tags that the harness puts first from what was typed after them."""
     start = 0
     while match := _PREFACE.match(text, start):
-        yield _injected(match[1], match[0].strip())
+        yield injected(match[1], match[0].strip())
         start = match.end()
     rest = text[start:].lstrip("\n") if start else text
     if match := _INJECTED.match(rest):
-        yield _injected(match[1] or "interruption", rest)
+        yield injected(match[1] or "interruption", rest)
     elif rest.strip():
         yield Message(_prompter(entry), Text(rest), entry.uuid or "")
 
@@ -229,12 +230,12 @@ def _attachment(attachment: dict[str, Any], entry: _Line) -> Iterator[Message]:
             yield from _prompt(text, entry)
             yield from (Message(_prompter(entry), one, entry.uuid or "") for one in _images(attachment.get("prompt")))
         else:
-            yield _injected(str(attachment.get("commandMode", kind)), text)
+            yield injected(str(attachment.get("commandMode", kind)), text)
     elif kind == "hook_success":
         if attachment.get("content"):  # The rest never reached the model.
-            yield _injected(kind, attachment["content"])
+            yield injected(kind, attachment["content"])
     elif kind not in _BOOKKEEPING:
-        yield _injected(kind, {key: value for key, value in attachment.items() if key != "type"})
+        yield injected(kind, {key: value for key, value in attachment.items() if key != "type"})
 
 
 def _prompter(entry: _Line) -> Role:
@@ -249,10 +250,6 @@ def _images(content: object) -> list[Image]:
                 with suppress(ValueError):  # `_block_text` still names it.
                     images.append(Image(media_type, base64.b64decode(data)))
     return images
-
-
-def _injected(kind: str, value: object) -> Message:
-    return Message(Role.INJECTED, Text(as_text(value)), kind=kind)
 
 
 def _flatten(content: object) -> str:
